@@ -29,9 +29,14 @@ func modernCaller(from entrance, req *request, label string, life context.Contex
 	caller := from.caller()
 	caller.Version, caller.Life = wire.Modern, life
 	caller.Client, caller.Capabilities = clip(req.meta.Get(wire.MetaClient).Get("name").Text()), wire.ParseCapabilities(declared)
-	standIn := sha256.Sum256(fmt.Appendf(make([]byte, 0, 128), "%q %t %q %q %d %q", caller.Account(), caller.Anonymous, caller.Profile, caller.Client, caller.Capabilities, label))
-	caller.Session = hex.EncodeToString(standIn[:16])
+	caller.Session = standIn(caller, label)
 	return caller, nil
+}
+
+// standIn is the Session of a caller that has none.
+func standIn(caller *wire.Caller, label string) string {
+	sum := sha256.Sum256(fmt.Appendf(make([]byte, 0, 128), "%q %t %q %q %d %q", caller.Account(), caller.Anonymous, caller.Profile, caller.Client, caller.Capabilities, label))
+	return hex.EncodeToString(sum[:16])
 }
 
 // serveModern answers one request of a modern host.

@@ -117,6 +117,8 @@ func (a *App) route(w http.ResponseWriter, r *http.Request, pages *http.ServeMux
 		} else if ok {
 			http.Error(w, "metrics are for the groups in auth.admins; telemetry.metrics_listen serves them without a key", http.StatusForbidden)
 		}
+	case "/v1/tools", "/v1/tools/", "/v1/tools/call", "/v1/tools/call/":
+		a.serveModelAPI(w, r)
 	default:
 		if !isPage(r.URL.Path) {
 			a.proxy.ServeHTTP(w, r)

@@ -111,6 +111,8 @@ type ToolFilter struct {
 type Profile struct {
 	Groups, Servers []string
 	Tools           ToolFilter
+	// Search lists a few tools that find and call the rest.
+	Search bool
 }
 
 // TLS is the listener's certificate chain and key, as PEM text. Both are empty for plain HTTP.

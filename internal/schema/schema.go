@@ -12,11 +12,11 @@ import (
 // toolKey finds a tool's checker on its listing.
 type toolKey struct{ tool *wire.Item }
 
-// Step checks the calls to the servers for which wanted is true.
+// Step checks the calls to the servers for which wanted is true, and those that ask for it.
 func Step(wanted func(server string) bool, log *slog.Logger) wire.Step {
 	return func(next wire.Handler) wire.Handler {
 		return wire.HandlerFunc(func(ctx context.Context, call *wire.Call) (wire.Object, error) {
-			if call.Method != wire.CallTool || call.Tool == nil || call.Tool.Link || !wanted(call.Server) {
+			if call.Method != wire.CallTool || call.Tool == nil || call.Tool.Link || !call.Validate && !wanted(call.Server) {
 				return next.Handle(ctx, call)
 			}
 			if err := check(call, log); err != nil {

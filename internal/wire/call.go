@@ -71,6 +71,8 @@ type Call struct {
 	// RequestID is the host's own JSON-RPC id, and Trace what came beside the request.
 	RequestID JSON
 	Trace     Trace
+	// Validate has the arguments checked against the tool's schema, whatever its server's setting.
+	Validate bool
 	// Notes are what steps want back in the next round. They travel sealed.
 	Notes map[string]string
 

@@ -68,7 +68,7 @@ type Caller struct {
 	Client       string
 	Version      string
 	Capabilities Capabilities
-	// Transport is "http", "sse", "ws" or "stdio".
+	// Transport is "http", "sse", "ws" or "stdio", or empty for a caller in this process.
 	Transport string
 	// Only names the one server that this caller sees, without prefixes. It is empty for all.
 	Only string
