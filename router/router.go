@@ -23,6 +23,8 @@ type Options struct {
 	Guards []wire.Step
 	// Screens keep tools out of lists.
 	Screens []wire.Screen
+	// Present, if set, gives what a host is shown in place of its tools. Watchers hear when that changes.
+	Present func(caller *wire.Caller, tools *wire.Listing) *wire.Listing
 	// Watchable, if set, may refuse a subscription. uri is the server's own.
 	Watchable func(caller *wire.Caller, server, uri string) error
 	// Last see only the calls that go on to a server, as they are sent.
@@ -39,6 +41,7 @@ type Router struct {
 	table   atomic.Pointer[table]
 	tasks   *tasks
 	screens []wire.Screen
+	present func(caller *wire.Caller, tools *wire.Listing) *wire.Listing
 	admit   func(caller *wire.Caller, server, uri string) error
 
 	mu       sync.Mutex
@@ -49,7 +52,7 @@ type Router struct {
 
 // New returns a router with no servers.
 func New(options Options) *Router {
-	r := &Router{log: options.Log, screens: options.Screens, admit: options.Watchable, watchers: map[*watcher]struct{}{}}
+	r := &Router{log: options.Log, screens: options.Screens, present: options.Present, admit: options.Watchable, watchers: map[*watcher]struct{}{}}
 	r.tasks = newTasks(options.Key, r)
 	r.table.Store(newTable(Config{}, r.log))
 

@@ -199,5 +199,8 @@ func (w *watcher) sum(kind wire.Kind, freshness wire.Freshness) uint64 {
 	if err != nil {
 		return 0
 	}
+	if kind == wire.Tools && w.router.present != nil {
+		listing = w.router.present(w.caller, listing)
+	}
 	return listing.Sum()
 }

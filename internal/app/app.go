@@ -72,7 +72,7 @@ func Start(c *config.Config, version string, log *telemetry.Log) (*App, error) {
 	}
 	a.startGuards(c)
 	a.router = a.newRouter()
-	a.proxy = proxy.New(proxy.Options{Source: a.router, Exists: a.router.Exists, Refused: a.refused, Key: key, Version: version}, a.proxySettings(c))
+	a.proxy = proxy.New(proxy.Options{Source: a.search.Wrap(a.router), Exists: a.router.Exists, Refused: a.refused, Key: key, Version: version}, a.proxySettings(c))
 
 	a.current.Store(&generation{config: c})
 	a.loaded = a.fingerprint()

@@ -11,6 +11,7 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/policy"
 	"github.com/patchbay-mcp/patchbay/internal/redact"
 	"github.com/patchbay-mcp/patchbay/internal/schema"
+	"github.com/patchbay-mcp/patchbay/internal/search"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/router"
 )
@@ -21,6 +22,7 @@ type guards struct {
 	plugins   *plugins.Plugins
 	approvals *approval.Desk
 	policy    *policy.Policy
+	search    *search.Search
 	// listed holds a token when there may be a list that the pins have not seen.
 	listed chan struct{}
 }
@@ -38,16 +40,18 @@ func (a *App) startGuards(c *config.Config) {
 		return redact.New(secrets(a.current.Load().config))
 	}})
 	a.policy = policy.New(c, policy.Options{Log: log, Record: a.record, Approve: a.approvals.Await})
+	a.search = search.New(c)
 }
 
 // newRouter orders the steps. The trail comes early, so that it sees probes and
 // refusals, and policy comes last, so that it judges what is really sent.
 func (a *App) newRouter() *router.Router {
 	return router.New(router.Options{
-		Steps:     []wire.Step{a.meters.Step, a.journal.Step, a.policy.Remember},
+		Steps:     []wire.Step{a.meters.Step, a.journal.Step, search.Step, a.policy.Remember},
 		Guards:    []wire.Step{a.pins.Step, policy.Turn, a.plugins.Step, schema.Step(a.validates, a.log.Logger), a.policy.Step},
 		Last:      []wire.Step{a.meters.ClientStep},
 		Screens:   []wire.Screen{a.pins.Screen, a.policy.Screen},
+		Present:   a.search.Present,
 		Watchable: a.policy.Watchable,
 		Key:       a.key,
 		Log:       a.log.Logger,
@@ -107,6 +111,7 @@ func (g *guards) updateGuards(c *config.Config) {
 	g.plugins.Update(c)
 	g.approvals.Update(c)
 	g.policy.Update(c)
+	g.search.Update(c)
 }
 
 func (g *guards) closeGuards() {

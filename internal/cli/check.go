@@ -54,6 +54,7 @@ func checkCommand() *cobra.Command {
 				} else {
 					r.printServers(cmd.OutOrStdout(), states)
 				}
+				r.checkCaps(ctx, cmd.ErrOrStderr())
 				if !r.checkPlugins(ctx, cmd.OutOrStdout(), asJSON) || slices.ContainsFunc(states, func(s app.ServerState) bool { return !s.Up }) {
 					return errReported
 				}

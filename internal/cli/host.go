@@ -3,12 +3,70 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"math"
+	"slices"
+	"strings"
 	"sync"
 
+	"github.com/spf13/cobra"
+
+	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
+	"github.com/patchbay-mcp/patchbay/proxy"
 )
+
+// cliClient is the command line's name in the trail.
+const cliClient = "patchbay-cli"
+
+func addProfileFlag(cmd *cobra.Command, profile *string) {
+	cmd.Flags().StringVar(profile, "profile", "", "see the tools as the config's profile `NAME` shows them")
+}
+
+func checkProfile(c *config.Config, profile string) error {
+	if _, known := c.Profiles[profile]; known || profile == "" {
+		return nil
+	}
+	if len(c.Profiles) == 0 {
+		return usageError{fmt.Errorf("there is no profile %q; add it under profiles in the config", profile)}
+	}
+	return usageError{fmt.Errorf("there is no profile %q; the config has %s", profile, strings.Join(slices.Sorted(maps.Keys(c.Profiles)), ", "))}
+}
+
+// tools returns the definitions that a profile lists. profile is empty for none.
+func (r running) tools(profile string) ([]wire.JSON, error) {
+	if profile == "" {
+		result, err := r.request(wire.Forms[wire.Tools].Method, nil)
+		return result.Get("tools").Elements(), err
+	}
+	box, err := r.Toolbox(proxy.Guest{Profile: profile, Client: cliClient})
+	if err != nil {
+		return nil, err
+	}
+	listing, err := box.Tools(r.stopping)
+	if err != nil {
+		return nil, err
+	}
+	definitions := make([]wire.JSON, len(listing.Items))
+	for i, tool := range listing.Items {
+		definitions[i] = tool.Definition
+	}
+	return definitions, nil
+}
+
+// call runs a tool. A stream has no profile, so with one the command line comes in as a guest.
+func (r running) call(profile, name string, arguments wire.JSON) (wire.Object, error) {
+	if profile == "" {
+		return r.request(wire.CallTool, wire.Fields(wire.Field("name", wire.Quote(name)), wire.Field("arguments", arguments)))
+	}
+	box, err := r.Toolbox(proxy.Guest{Profile: profile, Client: cliClient})
+	if err != nil {
+		return nil, err
+	}
+	return box.Call(r.stopping, name, string(arguments)), nil
+}
 
 // request is the command line as a host: one request, through the same entrance and steps as any other host's.
 func (r running) request(method string, params wire.Object) (wire.Object, error) {
@@ -24,7 +82,7 @@ func (r running) request(method string, params wire.Object) (wire.Object, error)
 	// The modern era has no handshake, which would wait for every server's instructions.
 	meta := wire.Fields(
 		wire.Field(wire.MetaVersion, wire.Quote(wire.Modern)), wire.Field(wire.MetaCapabilities, wire.Empty),
-		wire.Field(wire.MetaClient, `{"name":"patchbay-cli","version":`+wire.Quote(version())+`}`),
+		wire.Field(wire.MetaClient, `{"name":"`+cliClient+`","version":`+wire.Quote(version())+`}`),
 	)
 	m := wire.Message{ID: wire.Int(1), Method: method, Params: params.With("_meta", meta.JSON())}
 	if _, err := send.Write(append(m.Encode(), '\n')); err != nil {

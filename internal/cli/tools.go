@@ -18,6 +18,7 @@ import (
 func toolsCommand() *cobra.Command {
 	var l launcher
 	var asJSON bool
+	var profile string
 	cmd := &cobra.Command{
 		Use:     "tools",
 		Short:   "List the merged tools",
@@ -28,8 +29,11 @@ func toolsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := checkProfile(c, profile); err != nil {
+				return err
+			}
 			return l.run(cmd, c, func(r running) error {
-				result, err := r.request(wire.Forms[wire.Tools].Method, nil)
+				tools, err := r.tools(profile)
 				if err != nil {
 					return err
 				}
@@ -42,11 +46,12 @@ func toolsCommand() *cobra.Command {
 				if len(states) > 0 && !slices.ContainsFunc(states, func(s app.ServerState) bool { return s.Up }) {
 					return errors.New("no server is up; patchbay check says why")
 				}
-				return printTools(cmd.OutOrStdout(), result.Get("tools").Elements(), asJSON)
+				return printTools(cmd.OutOrStdout(), tools, asJSON)
 			})
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print each tool's whole definition, one a line")
+	addProfileFlag(cmd, &profile)
 	l.addFlags(cmd, "warn")
 	return cmd
 }
@@ -71,6 +76,7 @@ func printTools(w io.Writer, tools []wire.JSON, asJSON bool) error {
 func callCommand() *cobra.Command {
 	var l launcher
 	var asJSON bool
+	var profile string
 	cmd := &cobra.Command{
 		Use:     "call NAME [JSON]",
 		Short:   "Call one tool",
@@ -80,6 +86,9 @@ func callCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := l.load(cmd)
 			if err != nil {
+				return err
+			}
+			if err := checkProfile(c, profile); err != nil {
 				return err
 			}
 			text := "{}"
@@ -96,7 +105,7 @@ func callCommand() *cobra.Command {
 				return usageError{errors.New(`the arguments must be one JSON object, such as '{"sku": "SKU-1001"}'; mind the shell's quoting`)}
 			}
 			return l.run(cmd, c, func(r running) error {
-				result, err := r.request(wire.CallTool, wire.Fields(wire.Field("name", wire.Quote(args[0])), wire.Field("arguments", arguments)))
+				result, err := r.call(profile, args[0], arguments)
 				if err != nil && strings.HasPrefix(err.Error(), "unknown tool") {
 					return fmt.Errorf("%w; patchbay tools lists the names", err)
 				} else if err != nil {
@@ -114,6 +123,7 @@ func callCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the whole result as the server gave it")
+	addProfileFlag(cmd, &profile)
 	l.addFlags(cmd, "warn")
 	return cmd
 }

@@ -35,6 +35,7 @@ func (r *reader) readProfiles(n *node) {
 		r.readFields(member, []field{
 			{"servers", func(n *node) { p.Servers = r.words(n) }},
 			{"groups", func(n *node) { p.Groups = r.words(n) }},
+			{"search", func(n *node) { r.boolean(n, &p.Search) }},
 			{"tools", func(n *node) {
 				r.refuseEmptyLists(n, "allow")
 				r.readFields(n, []field{

@@ -25,6 +25,7 @@ func TestMistakesInViewsAndListenersAreNamed(t *testing.T) {
 		server + "profiles: {p: {tools: {allow: }}}":                    "the list is missing",
 		server + "profiles: {p: {tools: {rename: {a: b}}}}":             "unknown key",
 		server + "profiles: {p: {server: [a]}}":                         `did you mean "servers"?`,
+		server + "profiles: {p: {search: often}}":                       "profiles.p.search",
 		server + "profiles: {a/b: {}}":                                  "part of a URL",
 		server + "profiles: {'..': {}}":                                 "part of a URL",
 		server + "profiles: [p]":                                        "expected keys and values",
@@ -69,6 +70,12 @@ func TestAnEmptyListAdmitsNobodyAndAnAbsentOneAll(t *testing.T) {
 			t.Errorf("%s: groups without auth gave the warnings %q", name, warnings)
 		}
 	}
+}
+
+func TestAProfileSearchesOnlyIfItSaysSo(t *testing.T) {
+	isolate(t)
+	c := loadText(t, "a.yaml", "servers: {a: {command: x}}\nprofiles: {lean: {search: true}, full: {search: false}, plain: {}}")
+	equal(t, "profiles", c.Profiles, map[string]Profile{"lean": {Search: true}, "full": {}, "plain": {}})
 }
 
 func TestAUsersValuesAreFilledInAsText(t *testing.T) {

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/patchbay-mcp/patchbay/proxy"
+)
+
+// hostCaps are the most tools that common hosts take. docs/tool-search.md has the sources.
+var hostCaps = []struct {
+	host  string
+	tools int
+}{{"Cursor", 80}, {"Windsurf", 100}, {"VS Code", 128}, {"OpenAI's Chat Completions", 128}}
+
+// checkCaps warns of each list that some host would cut short or refuse.
+func (r running) checkCaps(ctx context.Context, w io.Writer) {
+	for _, profile := range append([]string{""}, slices.Sorted(maps.Keys(r.config.Profiles))...) {
+		box, err := r.Toolbox(proxy.Guest{Profile: profile, Client: cliClient})
+		if err != nil {
+			continue
+		}
+		// A server that cannot be listed is reported on its own.
+		tools, _ := box.Tools(ctx)
+		if tools == nil {
+			continue
+		}
+		var exceeded []string
+		for _, limit := range hostCaps {
+			if len(tools.Items) > limit.tools {
+				exceeded = append(exceeded, fmt.Sprintf("%s (%d)", limit.host, limit.tools))
+			}
+		}
+		if exceeded == nil {
+			continue
+		}
+		list, remedy := "the full list", "connect such hosts to a profile that has search: true, or fewer servers or tools"
+		if profile != "" {
+			list, remedy = fmt.Sprintf("profile %q", profile), fmt.Sprintf("set profiles.%s.search to true, or narrow its servers or tools", profile)
+		}
+		fmt.Fprintf(w, "Warning: %s has %d tools, over the cap of %s; %s\n", list, len(tools.Items), strings.Join(exceeded, ", "), remedy)
+	}
+}
