@@ -2,9 +2,8 @@
 package llm
 
 import (
-	"context"
 	"errors"
-	"net/http"
+	"regexp"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
@@ -20,48 +19,42 @@ const (
 	Gemini          Format = "gemini"
 )
 
+// dialect is all that differs between the APIs.
+type dialect struct {
+	// mostTools is 0 where no limit is known.
+	mostTools int
+	// toolName and propertyName match the names that need no alias. A nil one matches all.
+	toolName, propertyName *regexp.Regexp
+	// narrow marks an API that takes few keywords, one type to a schema, and only strings in an enum.
+	narrow bool
+	// media gives, for each type that a result may carry, the most bytes of base64.
+	media map[string]int
+
+	declare func(name, description string, parameters wire.Object) wire.JSON
+	list    func(tools ...wire.JSON) wire.JSON
+	// calls leaves Tool unset, and Arguments as the model wrote them.
+	calls  func(turn wire.JSON) ([]Call, error)
+	answer func(Call, outcome) wire.JSON
+	reply  func(answers ...wire.JSON) wire.JSON
+}
+
+var dialects = map[Format]*dialect{OpenAIChat: &openAIChat, OpenAIResponses: &openAIResponses, Anthropic: &anthropic, Gemini: &gemini}
+
 // ParseFormat's error lists the formats.
 func ParseFormat(name string) (Format, error) {
-	switch f := Format(name); f {
-	case OpenAIChat, OpenAIResponses, Anthropic, Gemini:
-		return f, nil
+	if dialects[Format(name)] == nil {
+		return "", errors.New("the format must be openai-chat, openai-responses, anthropic or gemini")
 	}
-	return "", errors.New("the format must be openai-chat, openai-responses, anthropic or gemini")
+	return Format(name), nil
 }
 
-// Catalog is a list of tools as one API takes it. It is never changed.
-type Catalog struct {
-	// Tools is the array to send as a request's tools.
-	Tools wire.JSON
-	// Omitted are the tools that the API could not take.
-	Omitted []Omission
+// object joins the members whose values are present.
+func object(members ...wire.Member) wire.JSON { return wire.Fields(members...).JSON() }
+
+// word is a member that holds a string, and is absent if that is empty.
+func word(name, text string) wire.Member {
+	if text == "" {
+		return wire.Field(name, "")
+	}
+	return wire.Field(name, wire.Quote(text))
 }
-
-// Omission is a tool that was left out, and why.
-type Omission struct{ Tool, Reason string }
-
-// Adapt returns a listing's catalog, which it makes once.
-func (f Format) Adapt(*wire.Listing) *Catalog { return &Catalog{Tools: wire.Array()} }
-
-// Call is a model's request for a tool.
-type Call struct {
-	// ID and Name are the model's.
-	ID, Name string
-	// Tool and Arguments are what to give wire.Toolbox.Call.
-	Tool, Arguments string
-}
-
-// Calls finds the calls in a model's turn, in order. Its error means that the turn is not of this format.
-func (c *Catalog) Calls(turn wire.JSON) ([]Call, error) { return nil, nil }
-
-// Run makes calls side by side, and returns their MCP results in order.
-func Run(ctx context.Context, tools wire.Toolbox, calls []Call) []wire.Object { return nil }
-
-// Reply is what to append to the conversation: one result for each call.
-func (c *Catalog) Reply(calls []Call, results []wire.Object) wire.JSON { return wire.Null }
-
-// Limits bound a request.
-type Limits struct{ MessageSize, Depth int }
-
-// Serve answers /v1/tools and /v1/tools/call for a caller who has been admitted.
-func Serve(w http.ResponseWriter, r *http.Request, tools wire.Toolbox, limits Limits) {}

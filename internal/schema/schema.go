@@ -3,6 +3,7 @@ package schema
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 
@@ -49,6 +50,14 @@ func check(call *wire.Call, log *slog.Logger) error {
 	}
 	if err := c.check(arguments); err != nil {
 		return wire.Denyf("server %q: the arguments of %.200q were not accepted: %v. Correct them and call again", server, tool.Name, err)
+	}
+	return nil
+}
+
+// Usable returns why Step would refuse every call of a tool with this inputSchema, or nil.
+func Usable(input wire.JSON) error {
+	if _, err := compile(input); err != nil {
+		return errors.New(clip(err.Error()))
 	}
 	return nil
 }
