@@ -2,6 +2,7 @@ package search
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -26,6 +27,12 @@ const (
 	b  = 0.75
 )
 
+// A term that begins another, as repo does repository, counts for partShare of a match if it has shortestPart bytes.
+const (
+	partShare    = 0.5
+	shortestPart = 3
+)
+
 // A server's text is indexed up to these bounds.
 const (
 	longestField  = 8 << 10
@@ -36,6 +43,7 @@ const (
 type index struct {
 	size     int
 	postings map[string][]posting
+	terms    []string // sorted
 }
 
 type posting struct {
@@ -68,6 +76,7 @@ func newIndex(tools []wire.Item) *index {
 			x.postings[t] = append(x.postings[t], posting{i, frequency / (k1 + frequency)})
 		}
 	}
+	x.terms = slices.Sorted(maps.Keys(x.postings))
 	for _, list := range x.postings {
 		rarity := math.Log(1 + (float64(len(tools)-len(list))+0.5)/(float64(len(list))+0.5))
 		for i := range list {
@@ -117,14 +126,35 @@ func writeParameters(text *strings.Builder, schema wire.JSON, depth int) {
 	}
 }
 
+// match gives each tool its best score for a term, or for one that is longer or shorter and begins alike.
+func (x *index) match(t string) map[int]float64 {
+	best := map[int]float64{}
+	consider := func(other string, share float64) {
+		for _, p := range x.postings[other] {
+			best[p.tool] = max(best[p.tool], share*p.score)
+		}
+	}
+	consider(t, 1)
+	if len(t) < shortestPart {
+		return best
+	}
+	for end := shortestPart; end < len(t); end++ {
+		consider(t[:end], partShare)
+	}
+	for i, _ := slices.BinarySearch(x.terms, t); i < len(x.terms) && strings.HasPrefix(x.terms[i], t); i++ {
+		consider(x.terms[i], partShare)
+	}
+	return best
+}
+
 // rank returns the tools that have any of the query's terms, the best first. Equals keep the list's order.
 func (x *index) rank(query string) []int {
 	scores, counted := make([]float64, x.size), map[string]bool{}
 	add := func(t string, share float64) {
 		if !counted[t] {
 			counted[t] = true
-			for _, p := range x.postings[t] {
-				scores[p.tool] += share * p.score
+			for tool, score := range x.match(t) {
+				scores[tool] += share * score
 			}
 		}
 	}
