@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
@@ -89,13 +88,10 @@ func (t *toolbox) call(ctx context.Context, name, text string) (wire.Object, err
 		ID: wire.NewID(), Method: wire.CallTool, Caller: t.caller, Host: t.host, Trace: t.trace, Validate: true,
 		Params: wire.Fields(wire.Field("name", wire.Quote(name))),
 	}
-	arguments, err := wire.Check(cmp.Or(strings.TrimSpace(text), string(wire.Empty)), p.limits().Depth)
-	switch {
-	case err != nil:
-		err = wire.Errorf(wire.InvalidParams, "the arguments of %s are not valid JSON (%v); send one JSON object", clip(name), err)
-	case !arguments.IsObject():
-		err = wire.Errorf(wire.InvalidParams, "the arguments of %s must be one JSON object", clip(name))
-	default:
+	arguments, err := wire.CheckArguments(text, p.limits().Depth)
+	if err != nil {
+		err = wire.Errorf(wire.InvalidParams, "the arguments of %s must be one JSON object, but %v", clip(name), err)
+	} else {
 		call.Params = call.Params.With("arguments", arguments)
 		err = p.admitCall(call)
 	}

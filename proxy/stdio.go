@@ -16,7 +16,7 @@ const lastAnswers = 3 * time.Second
 // ServeStream serves one host, a message a line, until its input ends or the
 // proxy closes. A read from in may still be waiting when it returns.
 func (p *Proxy) ServeStream(who wire.Identity, in io.Reader, out io.Writer) error {
-	d := p.newDuplex(entrance{Identity: who, transport: "stdio"})
+	d := p.newDuplex(entrance{Identity: who, profile: who.Profile, transport: "stdio"})
 	failed := make(chan error, 1)
 	go func() {
 		if err := d.read(wire.NewLineReader(in).Await); !errors.Is(err, io.EOF) {

@@ -93,9 +93,11 @@ func Start(c *config.Config, version string, log *telemetry.Log) (*App, error) {
 // Started is closed once every server has been tried, or ten seconds have passed.
 func (a *App) Started() <-chan struct{} { return a.started }
 
-// ServeStream serves whoever runs the binary, until the input ends or the app closes.
-func (a *App) ServeStream(in io.Reader, out io.Writer) error {
-	return a.proxy.ServeStream(auth.Operator, in, out)
+// ServeStream serves whoever runs the binary, until the input ends or the app closes. profile is empty for none.
+func (a *App) ServeStream(profile string, in io.Reader, out io.Writer) error {
+	who := auth.Operator
+	who.Profile = profile
+	return a.proxy.ServeStream(who, in, out)
 }
 
 // Drain fails readiness, refuses new calls, and gives those in flight limits.shutdown_grace, or until ctx ends.

@@ -18,6 +18,6 @@ func (a *App) Toolbox(guest proxy.Guest) (wire.Toolbox, error) {
 func (a *App) serveModelAPI(w http.ResponseWriter, r *http.Request) {
 	a.proxy.ServeGuest(w, r, "model-api", func(tools wire.Toolbox) {
 		limits := a.current.Load().config.Limits
-		llm.Serve(w, r, tools, llm.Limits{MessageSize: limits.MessageSize, Depth: limits.Depth})
+		llm.Serve(w, r, tools, llm.Limits{MessageSize: limits.MessageSize, Depth: limits.Depth, Calls: limits.CallsPerUser})
 	})
 }

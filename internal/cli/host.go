@@ -15,7 +15,6 @@ import (
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
-	"github.com/patchbay-mcp/patchbay/proxy"
 )
 
 // cliClient is the command line's name in the trail.
@@ -35,41 +34,8 @@ func checkProfile(c *config.Config, profile string) error {
 	return usageError{fmt.Errorf("there is no profile %q; the config has %s", profile, strings.Join(slices.Sorted(maps.Keys(c.Profiles)), ", "))}
 }
 
-// tools returns the definitions that a profile lists. profile is empty for none.
-func (r running) tools(profile string) ([]wire.JSON, error) {
-	if profile == "" {
-		result, err := r.request(wire.Forms[wire.Tools].Method, nil)
-		return result.Get("tools").Elements(), err
-	}
-	box, err := r.Toolbox(proxy.Guest{Profile: profile, Client: cliClient})
-	if err != nil {
-		return nil, err
-	}
-	listing, err := box.Tools(r.stopping)
-	if err != nil {
-		return nil, err
-	}
-	definitions := make([]wire.JSON, len(listing.Items))
-	for i, tool := range listing.Items {
-		definitions[i] = tool.Definition
-	}
-	return definitions, nil
-}
-
-// call runs a tool. A stream has no profile, so with one the command line comes in as a guest.
-func (r running) call(profile, name string, arguments wire.JSON) (wire.Object, error) {
-	if profile == "" {
-		return r.request(wire.CallTool, wire.Fields(wire.Field("name", wire.Quote(name)), wire.Field("arguments", arguments)))
-	}
-	box, err := r.Toolbox(proxy.Guest{Profile: profile, Client: cliClient})
-	if err != nil {
-		return nil, err
-	}
-	return box.Call(r.stopping, name, string(arguments)), nil
-}
-
 // request is the command line as a host: one request, through the same entrance and steps as any other host's.
-func (r running) request(method string, params wire.Object) (wire.Object, error) {
+func (r running) request(profile, method string, params wire.Object) (wire.Object, error) {
 	requests, send := io.Pipe()
 	answers, answer := io.Pipe()
 	var serving sync.WaitGroup
@@ -77,7 +43,7 @@ func (r running) request(method string, params wire.Object) (wire.Object, error)
 	defer answers.Close()
 	defer send.Close()
 	defer context.AfterFunc(r.stopping, func() { answers.CloseWithError(errors.New("interrupted")) })()
-	serving.Go(func() { answer.CloseWithError(r.ServeStream(requests, answer)) })
+	serving.Go(func() { answer.CloseWithError(r.ServeStream(profile, requests, answer)) })
 
 	// The modern era has no handshake, which would wait for every server's instructions.
 	meta := wire.Fields(

@@ -21,6 +21,7 @@ import (
 func stdioCommand() *cobra.Command {
 	l := launcher{skipWorkingDir: true}
 	var remote remoteFlags
+	var profile string
 	in := login{patience: signInTime}
 	cmd := &cobra.Command{
 		Use:   "stdio",
@@ -42,12 +43,15 @@ func stdioCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := checkProfile(c, profile); err != nil {
+				return err
+			}
 			in.config, in.log = c, telemetry.NewLog(cmd.ErrOrStderr(), slog.LevelWarn, term.IsTerminal(int(os.Stderr.Fd()))).Logger
 			in.show = func(url string) { in.log.Warn("to sign in, open this in a browser on this machine", "url", url) }
 			return l.run(cmd, c, func(r running) error {
 				defer r.follow()()
 				ended := make(chan error, 1)
-				go func() { ended <- r.ServeStream(cmd.InOrStdin(), cmd.OutOrStdout()) }()
+				go func() { ended <- r.ServeStream(profile, cmd.InOrStdin(), cmd.OutOrStdout()) }()
 				select {
 				case err := <-ended:
 					return err
@@ -68,6 +72,7 @@ func stdioCommand() *cobra.Command {
 		},
 	}
 	remote.add(cmd, "link to the MCP endpoint at `URL` instead of reading a config")
+	addProfileFlag(cmd, &profile)
 	l.addFlags(cmd, "info")
 	return cmd
 }

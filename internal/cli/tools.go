@@ -33,7 +33,7 @@ func toolsCommand() *cobra.Command {
 				return err
 			}
 			return l.run(cmd, c, func(r running) error {
-				tools, err := r.tools(profile)
+				result, err := r.request(profile, wire.Forms[wire.Tools].Method, nil)
 				if err != nil {
 					return err
 				}
@@ -46,7 +46,7 @@ func toolsCommand() *cobra.Command {
 				if len(states) > 0 && !slices.ContainsFunc(states, func(s app.ServerState) bool { return s.Up }) {
 					return errors.New("no server is up; patchbay check says why")
 				}
-				return printTools(cmd.OutOrStdout(), tools, asJSON)
+				return printTools(cmd.OutOrStdout(), result.Get("tools").Elements(), asJSON)
 			})
 		},
 	}
@@ -105,7 +105,7 @@ func callCommand() *cobra.Command {
 				return usageError{errors.New(`the arguments must be one JSON object, such as '{"sku": "SKU-1001"}'; mind the shell's quoting`)}
 			}
 			return l.run(cmd, c, func(r running) error {
-				result, err := r.call(profile, args[0], arguments)
+				result, err := r.request(profile, wire.CallTool, wire.Fields(wire.Field("name", wire.Quote(args[0])), wire.Field("arguments", arguments)))
 				if err != nil && strings.HasPrefix(err.Error(), "unknown tool") {
 					return fmt.Errorf("%w; patchbay tools lists the names", err)
 				} else if err != nil {

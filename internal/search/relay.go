@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
@@ -61,23 +60,14 @@ func unwrap(wrapper string, given wire.JSON, depth int) (name string, arguments 
 	case !arguments.Given():
 		return name, wire.Empty, nil
 	case arguments.IsString():
-		if arguments, err = decode(arguments.Text(), depth); err != nil {
-			return "", "", wire.Failf(`the "arguments" of %s must be one JSON object: %v`, wrapper, err)
+		if arguments, err = wire.CheckArguments(arguments.Text(), depth); err != nil {
+			return "", "", wire.Failf(`the "arguments" of %s must be one JSON object, but %v`, wrapper, err)
 		}
 	}
 	if !arguments.IsObject() {
 		return "", "", wire.Failf(`the "arguments" of %s must be one JSON object`, wrapper)
 	}
 	return name, arguments, nil
-}
-
-// decode reads arguments that a model wrote as a string, as strictly as the request around them was read.
-func decode(text string, depth int) (wire.JSON, error) {
-	arguments, err := wire.Check(cmp.Or(strings.TrimSpace(text), string(wire.Empty)), depth)
-	if err == nil && arguments.IsObject() {
-		_, err = wire.ParseStrict(`{"jsonrpc":"2.0","method":"tools/call","params":` + arguments + `}`)
-	}
-	return arguments, err
 }
 
 func readOnly(tool *wire.Item) bool {

@@ -2,6 +2,8 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"slices"
 	"strings"
 )
@@ -46,6 +48,23 @@ func Check(source string, depth int) (JSON, error) {
 	}
 	if !view(string(value)).IsValid(lenient) {
 		return "", Errorf(ParseError, "the message is not valid JSON")
+	}
+	return value, nil
+}
+
+// CheckArguments is Check for a tool's arguments as a model wrote them. No text stands for {}. It
+// refuses a repeated member, since a rule and the server could each read another.
+func CheckArguments(source string, depth int) (JSON, error) {
+	value, err := Check(cmp.Or(strings.TrimSpace(source), string(Empty)), depth)
+	switch {
+	case Code(err) == ParseError:
+		return "", errors.New("they are not valid JSON")
+	case err != nil:
+		return "", err
+	case !value.IsObject():
+		return "", errors.New("they are another kind of value")
+	case !view(string(value)).IsValid(strict):
+		return "", errors.New("two members have the same name")
 	}
 	return value, nil
 }
