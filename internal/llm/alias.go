@@ -66,7 +66,7 @@ func (d *dialect) aliases(root *node) *aliases {
 	}
 	taken := map[string]bool{}
 	root.walk(func(n *node) {
-		for _, name := range n.order {
+		for _, name := range slices.Concat(n.order, n.required) {
 			taken[name] = true
 		}
 	})
@@ -128,7 +128,7 @@ func (a *aliases) within(value wire.JSON, schemas []*node) wire.JSON {
 	}
 	members := value.Object()
 	for i, member := range members {
-		if name, ok := a.original[member.Name]; ok && below(func(n *node) *node { return n.properties[name] }) != nil {
+		if name, ok := a.original[member.Name]; ok && slices.ContainsFunc(schemas, func(n *node) bool { return n.names(name) }) {
 			members[i] = wire.Field(name, member.Value)
 		}
 		members[i].Value = a.within(member.Value, below(func(n *node) *node {

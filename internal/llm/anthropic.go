@@ -23,8 +23,7 @@ var anthropic = dialect{
 			return nil, errors.New(`anthropic takes the assistant message: the response, or {"role": "assistant", "content": […]}`)
 		}
 		for _, block := range content.Elements() {
-			// The API itself answers server_tool_use and mcp_tool_use.
-			if block.Get("type").Text() == "tool_use" {
+			if isToolUse(block) {
 				calls = append(calls, callOf(block.Get("id"), block.Get("name"), block.Get("input")))
 			}
 		}
@@ -54,3 +53,6 @@ var anthropic = dialect{
 		return object(word("role", "user"), wire.Field("content", wire.Array(answers...)))
 	},
 }
+
+// isToolUse is false for server_tool_use and mcp_tool_use, which the API answers itself.
+func isToolUse(block wire.JSON) bool { return block.Get("type").Text() == "tool_use" }

@@ -22,7 +22,8 @@ type node struct {
 
 	properties map[string]*node
 	order      []string
-	required   []string
+	// required may name a member twice.
+	required []string
 	// others describes the members that properties does not name.
 	others  *node
 	items   *node
@@ -39,6 +40,10 @@ func (n *node) set(name string, property *node) {
 		n.order = append(n.order, name)
 	}
 	n.properties[name] = property
+}
+
+func (n *node) names(member string) bool {
+	return n.properties[member] != nil || slices.Contains(n.required, member)
 }
 
 func (n *node) allows(kind string) bool {
@@ -65,8 +70,7 @@ func both(a, b *node) *node {
 	}
 	a.narrow(b.types)
 	a.never, a.description = a.never || b.never, cmp.Or(a.description, b.description)
-	a.notes, a.repeats = distinct(a.notes, b.notes), distinct(a.repeats, b.repeats)
-	a.required = distinct(a.required, b.required)
+	a.notes, a.repeats, a.required = append(a.notes, b.notes...), append(a.repeats, b.repeats...), append(a.required, b.required...)
 	if a.values == nil || b.values != nil && len(b.values) < len(a.values) {
 		a.values = b.values
 	}
@@ -131,6 +135,7 @@ func (n *node) fold(choices []*node) {
 	var ways []*node
 	for _, choice := range choices {
 		choice.flatten()
+		choice.required = distinct(choice.required)
 		if !choice.never && (n.types == nil || slices.ContainsFunc(n.types, choice.allows) || slices.ContainsFunc(choice.types, n.allows)) {
 			ways = append(ways, choice)
 		}
@@ -165,7 +170,11 @@ func (n *node) fold(choices []*node) {
 			n.set(name, both(n.properties[name], either(variants[name])))
 		}
 	}
-	n.required = distinct(n.required, slices.DeleteFunc(slices.Clone(ways[0].required), func(name string) bool { return needed[name] < len(ways) }))
+	for _, name := range ways[0].required {
+		if needed[name] == len(ways) {
+			n.required = append(n.required, name)
+		}
+	}
 	n.items, n.others = cmp.Or(n.items, either(items)), cmp.Or(n.others, either(others))
 }
 

@@ -3,6 +3,7 @@ package llm
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
@@ -29,7 +30,9 @@ var openAIChat = dialect{
 	},
 
 	calls: func(turn wire.JSON) (calls []Call, _ error) {
-		if !isTurn(turn, "assistant", "tool_calls", "content") || !isList(turn.Get("tool_calls")) {
+		content := turn.Get("content")
+		if !isTurn(turn, "assistant", "tool_calls", "content") || !isList(turn.Get("tool_calls")) ||
+			content.IsObject() || slices.ContainsFunc(content.Elements(), isToolUse) {
 			return nil, errors.New("openai-chat takes the assistant message, which is choices[0].message of the response")
 		}
 		for _, call := range turn.Get("tool_calls").Elements() {
@@ -57,7 +60,7 @@ var openAIResponses = dialect{
 	},
 
 	calls: func(turn wire.JSON) (calls []Call, _ error) {
-		if !turn.IsArray() {
+		if !turn.IsArray() || slices.ContainsFunc(turn.Elements(), func(item wire.JSON) bool { return !item.Get("type").IsString() }) {
 			return nil, errors.New("openai-responses takes the output array of the response")
 		}
 		for _, item := range turn.Elements() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -20,6 +21,8 @@ const (
 	// mostMedia and mostText are in bytes, and just under what OpenAI allows a data URL and an output.
 	mostMedia, mostText = 20_000_000, 10_000_000
 )
+
+var base64Text = regexp.MustCompile(`^[\w+/-]{16}$`)
 
 // outcome is a tool's result, reduced to what one API can carry.
 type outcome struct {
@@ -49,7 +52,7 @@ func outcomeOf(result wire.Object, media map[string]int) outcome {
 		}
 	}
 	if structured := result.Get("structuredContent"); structured.Given() {
-		o.structured = mend(structured)
+		o.structured = withoutCopies(mend(structured), result.Get("content"))
 		if at := echoOf(o.structured, o.pieces); at >= 0 {
 			o.pieces[at].echo = true
 		} else {
@@ -68,6 +71,19 @@ func outcomeOf(result wire.Object, media map[string]int) outcome {
 		o.pieces = []piece{{text: "[The tool returned no content.]"}}
 	}
 	return o
+}
+
+// withoutCopies takes out of a structured result the base64 that some servers repeat there.
+func withoutCopies(structured, content wire.JSON) wire.JSON {
+	const mostSought = 32 // each search reads the whole result
+	sought := 0
+	for _, block := range content.Elements() {
+		if data := cmp.Or(block.Get("data"), block.Get("resource", "blob")).Text(); base64Text.MatchString(prefix(data, 16)) && sought < mostSought {
+			sought++
+			structured = wire.JSON(strings.ReplaceAll(string(structured), ":"+string(wire.Quote(data)), `:"[as in the content]"`))
+		}
+	}
+	return structured
 }
 
 // echoOf finds the text that spells a structured result, or its only member, in which SDKs wrap a plain value.

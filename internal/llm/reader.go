@@ -15,6 +15,8 @@ import (
 // These bound the work on one schema, with each $ref written out. A $ref counts as a level.
 const mostParts, mostScanned, mostLevels = 5000, 16 << 20, 64
 
+var typeNames = []string{"string", "number", "integer", "boolean", "array", "object", "null"}
+
 // factNames are the keywords that are passed on as they are. All others that hold no schema are dropped.
 var factNames = []string{
 	"title", "default", "examples", "deprecated", "format", "pattern", "minLength", "maxLength", "contentEncoding", "contentMediaType",
@@ -109,7 +111,7 @@ func (r *reader) follow(ref, base string, level int) *node {
 		defer delete(r.open, target)
 		return r.fill(r.open[target], target, base, level+1)
 	}
-	cut := &node{types: texts(target.Get("type")), notes: []string{"Its form is not spelled out here."}}
+	cut := &node{types: typesOf(target.Get("type")), notes: []string{"Its form is not spelled out here."}}
 	if enclosing != nil {
 		r.recursive, cut.repeats = true, []*node{enclosing}
 		cut.notes[0] = "Recursive: has the form of the value that encloses it."
@@ -122,7 +124,7 @@ func (r *reader) follow(ref, base string, level int) *node {
 }
 
 func (n *node) readFacts(s wire.Object) {
-	n.types, n.description, n.values = texts(s.Get("type")), s.Get("description").Text(), s.Get("enum").Elements()
+	n.types, n.description, n.values = typesOf(s.Get("type")), s.Get("description").Text(), s.Get("enum").Elements()
 	if only := s.Get("const"); only != "" {
 		n.values = []wire.JSON{only}
 	}
@@ -147,9 +149,7 @@ func (n *node) readObject(s wire.Object, read func(wire.JSON) *node) {
 	for _, member := range s.Get("properties").Object() {
 		n.set(member.Name, read(member.Value))
 	}
-	if s.Get("required").IsArray() {
-		n.required = texts(s.Get("required"))
-	}
+	n.required = each(s.Get("required").Elements(), wire.JSON.Text)
 	var others []*node
 	for _, member := range s.Get("patternProperties").Object() {
 		others, n.notes = append(others, read(member.Value)), append(n.notes, "Keys may match "+member.Name+".")
@@ -182,12 +182,14 @@ func (n *node) readArray(s wire.Object, read func(wire.JSON) *node) {
 	n.items = either(places)
 }
 
-// texts reads a string or an array of strings.
-func texts(value wire.JSON) []string {
-	if value.IsString() {
-		return []string{value.Text()}
+// typesOf reads a type or an array of them.
+func typesOf(value wire.JSON) (types []string) {
+	for _, kind := range append(value.Elements(), value) {
+		if name := kind.Text(); slices.Contains(typeNames, name) && !slices.Contains(types, name) {
+			types = append(types, name)
+		}
 	}
-	return distinct(each(value.Elements(), wire.JSON.Text))
+	return types
 }
 
 // each returns nil for an empty list.

@@ -213,7 +213,7 @@ func (w writer) members(n *node) wire.Object {
 	if len(properties) > 0 || !w.narrow {
 		s = append(s, wire.Field("properties", properties.JSON()))
 	}
-	if required := slices.DeleteFunc(slices.Clone(n.required), func(name string) bool { return !written[name] }); len(required) > 0 {
+	if required := slices.DeleteFunc(distinct(n.required), func(name string) bool { return !written[name] }); len(required) > 0 {
 		s = append(s, wire.Field("required", wire.Strings(each(required, w.names.shown))))
 	}
 	if n.others == nil && len(properties) > 0 {

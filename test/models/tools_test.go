@@ -1,0 +1,75 @@
+package models
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/patchbay-mcp/patchbay/internal/wire"
+	"github.com/patchbay-mcp/patchbay/test/internal/harness"
+	"github.com/patchbay-mcp/patchbay/test/internal/peer"
+)
+
+func TestAListFromOneProxyServesACallOnAnother(t *testing.T) {
+	t.Parallel()
+	odd := echoing(`{"type":"object","properties":{"rows":{"type":"array","items":{"$ref":"#/$defs/Row"}}},
+		"$defs":{"Row":{"type":"object","properties":{"filter[id]":{"type":"integer"}},"required":["filter[id]"],"additionalProperties":false}}}`)
+	first, _ := serve(t, map[string]peer.Tool{"3d/find.all": odd}, harness.Map{})
+	second, _ := serve(t, map[string]peer.Tool{"3d find all": giving(peer.Text("the wrong tool")), "3d/find.all": odd}, harness.Map{})
+	for _, a := range apis {
+		tool := a.list(t, first, "")[0]
+		key := tool.Value.Get("properties", "rows", "items", "required").Elements()[0]
+		output := a.run(t, second, "", call{tool.Name, `{"rows":[{` + key + `:9007199254740993}]}`})
+		equal(t, a.format, output[0], `{"rows":[{"filter[id]":9007199254740993}]}`)
+	}
+}
+
+func TestToolsThatAreLeftOutAreReportedBesideTheList(t *testing.T) {
+	t.Parallel()
+	remote := echoing(`{"type":"object","properties":{"a":{"$ref":"other.json"}}}`)
+	tools := map[string]peer.Tool{"good": peer.Echo, "a,é\r\nX: y": remote}
+	for i := range 300 {
+		tools[fmt.Sprint("remote_", i)] = remote
+	}
+	proxy, _ := serve(t, tools, harness.Map{"allowed_origins": []string{"https://app.example"}})
+	for _, a := range apis {
+		equal(t, "the tools", len(a.list(t, proxy, "")), 1)
+		address := proxy.URL + "/v1/tools?format=" + a.format
+		header := send(t, "GET", address, "", "Origin", "https://app.example").header
+		equal(t, "the count", header.Get("Patchbay-Omitted-Count"), "301")
+		if names := header.Get("Patchbay-Omitted"); len(names) > 1024 || !strings.HasPrefix(names, "a%2C%C3%A9%0D%0AX:%20y,remote_0,") {
+			t.Errorf("the names: %s", names)
+		}
+		mentions(t, "what a page may read", fmt.Sprint(header.Values("Access-Control-Expose-Headers")), "Patchbay-Omitted-Count")
+		report := send(t, "GET", address+"&omitted=true", "").ok(t).Elements()
+		equal(t, "the report's length", len(report), 301)
+		equal(t, "the tool", report[0].Get("tool").Text(), "a,é\r\nX: y")
+		mentions(t, "the reason", report[0].Get("reason").Text(), "other.json")
+	}
+}
+
+func TestAToolForAppsAloneIsNeitherOfferedNorRun(t *testing.T) {
+	t.Parallel()
+	proxy, server := serve(t, map[string]peer.Tool{"pay": {Members: `{"_meta":{"ui":{"visibility":["app"]}}}`, Run: peer.Echo.Run}}, harness.Map{})
+	for _, a := range apis {
+		equal(t, a.format, send(t, "GET", proxy.URL+"/v1/tools?format="+a.format, "").ok(t), "[]")
+		mentions(t, a.format, a.run(t, proxy, "", call{"pay", wire.Empty})[0], "not for models")
+	}
+	equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
+}
+
+func TestASearchProfileIsUsableInEveryFormat(t *testing.T) {
+	t.Parallel()
+	find := echoing(`{"type":"object","properties":{"filter[id]":{"$ref":"#/$defs/Id"}},"$defs":{"Id":{"type":"integer"}}}`)
+	proxy, _ := serve(t, map[string]peer.Tool{"find_invoice": find}, harness.Map{"profiles": harness.Map{"lean": harness.Map{"search": true}}})
+	for _, a := range apis {
+		tools := a.list(t, proxy, "&profile=lean")
+		equal(t, a.format+", free-form arguments", tools.Get("call_tool").Get("properties", "arguments", "additionalProperties"), wire.True)
+		outputs := a.run(t, proxy, "&profile=lean", call{"search_tools", `{"query":"invoice"}`},
+			call{"call_tool", `{"name":"find_invoice","arguments":{"filter[id]":7}}`},
+			call{"call_tool", `{"name":"find_invoice","arguments":{"filter[id]":"seven"}}`})
+		mentions(t, a.format, outputs[0], "find_invoice")
+		equal(t, a.format, outputs[1], `{"filter[id]":7}`)
+		mentions(t, a.format, outputs[2], "not accepted")
+	}
+}
