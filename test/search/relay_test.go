@@ -56,7 +56,7 @@ func TestAModelsMistakesAreExplainedAndOnRecord(t *testing.T) {
 		{"call_tool", order + `"arguments":[]}`, "one JSON object"},
 		{"call_tool", order + `"arguments":"[]"}`, "one JSON object"},
 		{"call_tool", order + `"arguments":"{\"a\":"}`, "not valid JSON"},
-		{"call_tool", order + `"arguments":"{\"a\":1,\"a\":2}"}`, "two members with the same name"},
+		{"call_tool", order + `"arguments":"{\"a\":1,\"a\":2}"}`, "two members have the same name"},
 		{"call_tool", order + `"arguments":"` + strings.Repeat("[", 5000) + `"}`, "limits.depth"},
 		{"call_tool", order + `"arguments":{"region":1}}`, "want string"},
 		{"call_tool", `{"name":"shop__invented"}`, "unknown tool: shop__invented; search_tools"},

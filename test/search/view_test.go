@@ -84,7 +84,7 @@ func TestTheCommandLineTakesAProfile(t *testing.T) {
 		{[]string{"tools"}, 0, "call_read_only_tool"},
 		{[]string{"call", "search_tools", `{"query":"cancel"}`}, 0, "shop__cancelOrder"},
 		{[]string{"call", "call_tool", `{"name":"shop__cancelOrder","arguments":{"id":7}}`}, 0, `{"id":7}`},
-		{[]string{"call", "call_tool", `{"name":"shop__findOrder","arguments":{"region":7}}`}, 1, "want string"},
+		{[]string{"call", "call_tool", `{"name":"shop__invented"}`}, 1, "unknown tool"},
 	} {
 		result := site.Run(slices.Concat(c.args, []string{"--profile", "lean"})...)
 		equal(t, "the exit code", result.Code, c.code)
