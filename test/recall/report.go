@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,32 +11,36 @@ import (
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
 )
 
-//go:embed queries.tsv
-var queriesFile string
+//go:embed *.tsv
+var files embed.FS
 
-// sets take turns at the file's lines, so that nobody chooses which queries are held out.
+// Each set of queries is a file.
 var sets = []string{"tuning", "held-out"}
 
 type query struct {
-	set, text string
+	text string
 	// wanted are the tools that would each do the task.
 	wanted []string
 }
 
-func readQueries(tools wire.JSON) ([]query, error) {
+func readQueries(set string, tools wire.JSON) ([]query, error) {
+	content, err := files.ReadFile(set + ".tsv")
+	if err != nil {
+		return nil, err
+	}
 	listed := map[string]bool{}
 	for _, tool := range tools.Elements() {
 		listed[tool.Get("name").Text()] = true
 	}
 	var queries []query
-	for line := range strings.Lines(queriesFile) {
+	for line := range strings.Lines(string(content)) {
 		if strings.HasPrefix(line, "#") {
 			continue
 		}
 		text, labels, _ := strings.Cut(strings.TrimSpace(line), "\t")
-		q := query{sets[len(queries)%len(sets)], text, strings.Split(labels, " ")}
+		q := query{text, strings.Split(labels, " ")}
 		if i := slices.IndexFunc(q.wanted, func(name string) bool { return !listed[name] }); i >= 0 {
-			return nil, fmt.Errorf("queries.tsv labels %q with %q, which no server lists", text, q.wanted[i])
+			return nil, fmt.Errorf("%s.tsv labels %q with %q, which no server lists", set, text, q.wanted[i])
 		}
 		queries = append(queries, q)
 	}
@@ -44,10 +48,6 @@ func readQueries(tools wire.JSON) ([]query, error) {
 }
 
 func report(ctx context.Context, lean *peer.Host, tools wire.JSON, servers int) error {
-	queries, err := readQueries(tools)
-	if err != nil {
-		return err
-	}
 	short, err := lean.Request(ctx, "tools/list", wire.Empty)
 	if err != nil {
 		return err
@@ -58,11 +58,12 @@ func report(ctx context.Context, lean *peer.Host, tools wire.JSON, servers int) 
 		if *only != "" && *only != set {
 			continue
 		}
+		queries, err := readQueries(set, tools)
+		if err != nil {
+			return err
+		}
 		var asked, first, top float64
 		for _, q := range queries {
-			if q.set != set {
-				continue
-			}
 			found, size, err := search(ctx, lean, q.text)
 			if err != nil {
 				return err

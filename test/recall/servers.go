@@ -38,6 +38,10 @@ func servers(sink, folder string) []server {
 			"--access-token", dummy, "--api-url", sink, "--content-api-url", sink,
 			"--features", "account,database,debugging,development,functions,branching,storage",
 		}, nil},
+		// No tuning query is about the rest, so that they show how the ranking does on servers that it was not fitted to.
+		{"shortcut", "@shortcut/mcp", "0.25.0", "dist/index.js", nil, map[string]string{"SHORTCUT_API_TOKEN": dummy}},
+		{"circleci", "@circleci/mcp-server-circleci", "0.20.0", "dist/index.js", nil, map[string]string{"DISABLE_TELEMETRY": "true", "CIRCLECI_TOKEN": dummy, "CIRCLECI_BASE_URL": sink}},
+		{"pinecone", "@pinecone-database/mcp", "0.3.0", "dist/index.js", nil, map[string]string{"PINECONE_API_KEY": dummy, "PINECONE_CONTROLLER_HOST": sink}},
 	}
 }
 
