@@ -13,6 +13,7 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/connect"
 	"github.com/patchbay-mcp/patchbay/internal/oauth"
+	"github.com/patchbay-mcp/patchbay/internal/openapi"
 	"github.com/patchbay-mcp/patchbay/internal/seal"
 	"github.com/patchbay-mcp/patchbay/internal/store"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
@@ -86,6 +87,8 @@ func (a *App) accountChanged(name, owner string) {
 	switch source := s.source.(type) {
 	case *upstream.Personal:
 		source.Renew(owner)
+	case *openapi.Server:
+		source.Renew(owner)
 	case *upstream.Server:
 		if owner == "" {
 			source.Renew()
@@ -148,7 +151,8 @@ func (a *App) credentials(s config.Server, caller *wire.Caller) (own upstream.Cr
 }
 
 func (a *App) sharedAccount(s config.Server) wire.Account {
-	if s.URL == "" {
+	// A REST API cannot say where to sign in, so it has an account only if its config does.
+	if s.URL == "" || s.IsAPI() && s.OAuth.Issuer == "" && s.OAuth.TokenURL == "" {
 		return nil
 	}
 	return a.accounts.Shared(s)

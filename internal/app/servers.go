@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/openapi"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/router"
 	"github.com/patchbay-mcp/patchbay/upstream"
@@ -26,7 +27,7 @@ type server struct {
 	source source
 }
 
-// source is an *upstream.Server or an *upstream.Personal.
+// source is an *upstream.Server, an *upstream.Personal or an *openapi.Server.
 type source interface {
 	wire.Source
 	Tried() <-chan struct{}
@@ -51,7 +52,8 @@ func (a *App) prepare(c *config.Config, readyBy time.Time) *generation {
 	}
 	for _, entry := range c.Servers {
 		running, found := a.current.Load().find(entry.Name)
-		if !found || !reflect.DeepEqual(upstreamConfig(running.Server), upstreamConfig(entry)) || !reflect.DeepEqual(running.OAuth, entry.OAuth) {
+		if !found || !reflect.DeepEqual(upstreamConfig(running.Server), upstreamConfig(entry)) || !reflect.DeepEqual(running.OAuth, entry.OAuth) ||
+			running.OpenAPI != entry.OpenAPI {
 			running.source = a.startServer(entry, running.source, upstream.Options{
 				Version: a.version, Limits: upstreamLimits(c), ReadyBy: readyBy, Asides: a.router, Log: a.log.Logger, Mask: a.log.Mask,
 				Listed:  a.noteListed,
@@ -65,10 +67,19 @@ func (a *App) prepare(c *config.Config, readyBy time.Time) *generation {
 }
 
 func (a *App) startServer(entry config.Server, former source, options upstream.Options) source {
+	credentials := func(caller *wire.Caller) (upstream.Credentials, error) { return a.credentials(entry, caller) }
+	if entry.IsAPI() {
+		own := openapi.Options{Options: options}
+		if own.Replaces, _ = former.(*openapi.Server); entry.Personal() {
+			own.Credentials = credentials
+		}
+		if !entry.OAuth.Personal() {
+			own.Account = a.sharedAccount(entry)
+		}
+		return openapi.Start(apiConfig(entry), own)
+	}
 	if entry.Personal() {
-		return upstream.StartPersonal(upstreamConfig(entry), options, func(caller *wire.Caller) (upstream.Credentials, error) {
-			return a.credentials(entry, caller)
-		})
+		return upstream.StartPersonal(upstreamConfig(entry), options, credentials)
 	}
 	options.Former, _ = former.(*upstream.Server)
 	options.Account = a.sharedAccount(entry)

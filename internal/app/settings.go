@@ -10,6 +10,7 @@ import (
 
 	"github.com/patchbay-mcp/patchbay/audit"
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/openapi"
 	"github.com/patchbay-mcp/patchbay/internal/redact"
 	"github.com/patchbay-mcp/patchbay/proxy"
 	"github.com/patchbay-mcp/patchbay/upstream"
@@ -54,6 +55,17 @@ func upstreamConfig(s config.Server) upstream.Config {
 	}
 }
 
+func apiConfig(s config.Server) openapi.Config {
+	shared := maps.Clone(s.Headers)
+	maps.DeleteFunc(shared, func(name, value string) bool {
+		return config.Server{Headers: map[string]string{name: value}}.Personal()
+	})
+	return openapi.Config{
+		Name: s.Name, DocumentFile: s.OpenAPI.File, DocumentURL: s.OpenAPI.URL, BaseURL: s.URL,
+		Headers: s.Headers, SharedHeaders: shared, CA: s.CA, Timeout: s.Timeout,
+	}
+}
+
 func upstreamLimits(c *config.Config) upstream.Limits {
 	l := c.Limits
 	return upstream.Limits{
@@ -66,7 +78,7 @@ func upstreamLimits(c *config.Config) upstream.Limits {
 func secrets(c *config.Config) []string {
 	all := slices.Clone(c.Secrets)
 	for _, s := range c.Servers {
-		all = append(all, namedSecrets(s)...)
+		all = slices.Concat(all, namedSecrets(s), namedSecrets(config.Server{URL: s.OpenAPI.URL}))
 	}
 	for _, p := range c.Plugins {
 		all = append(all, namedSecrets(config.Server{Env: p.Env})...)

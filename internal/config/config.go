@@ -9,7 +9,7 @@ import "time"
 type Config struct {
 	// Path is the file that was read; it is empty when there was none.
 	Path string
-	// Files are all the files that were read: Path, each envFile and each ${file:…}.
+	// Files are all the files that were read: Path, each envFile, each ${file:…} and each OpenAPI document.
 	Files []string
 	// DataDir holds the journal and the keys.
 	DataDir string
@@ -62,6 +62,8 @@ type Server struct {
 	Env     map[string]string
 	// Cwd is absolute, or empty for the proxy's own working folder.
 	Cwd string
+
+	OpenAPI OpenAPI
 
 	URL     string
 	Headers map[string]string

@@ -59,7 +59,7 @@ type entry struct {
 // readServer returns false for a server that is left out.
 func (r *reader) readServer(n *node) (Server, bool) {
 	if n.kind != mapping {
-		r.fail(n, "a server needs command or url; write its settings indented below its name")
+		r.fail(n, "a server needs command or url, or openapi; write its settings indented below its name")
 		return Server{}, false
 	}
 	// A server that is off may use variables that are not set.
@@ -73,14 +73,16 @@ func (r *reader) readServer(n *node) (Server, bool) {
 	r.flatten(n)
 	r.refuseEmptyLists(n, "groups")
 	e := &entry{reader: r, node: n, server: NewServer(n.key), given: map[string]*node{}}
-	r.readFields(n, append(e.fields(), e.hostFields()...), r.unknownInHostFile)
+	r.readFields(n, e.restrictToKind(append(e.fields(), e.hostFields()...)), r.unknownInHostFile)
 	if r.isSelf(e.server) {
 		// Its other mistakes, such as an unset key for Patchbay itself, do not matter.
 		r.mistakes, r.config.Warnings = r.mistakes[:mistakes], r.config.Warnings[:warnings]
 		r.warn(n, "left out, since it is Patchbay itself")
 		return Server{}, false
 	}
-	if len(r.mistakes) == mistakes {
+	if len(r.mistakes) == mistakes && e.server.IsAPI() {
+		e.checkAPI()
+	} else if len(r.mistakes) == mistakes {
 		e.checkTransport()
 	}
 	e.applyZedProfile()
@@ -119,6 +121,8 @@ func (e *entry) fields() []field {
 			}
 		})},
 		{"url", e.readURL},
+		{"openapi", e.readOpenAPI},
+		{"base_url", e.readBaseURL},
 		{"type", e.readType},
 		{"headers", e.forURL(e.personally(e.readHeaders))},
 		{"ca_file", e.forURL(func(n *node) { e.authorities(n, &s.CA) })},

@@ -168,7 +168,7 @@ func (e *entry) checkTransport() {
 	webSocket := strings.HasPrefix(s.URL, "ws")
 	switch {
 	case s.Command == "" && s.URL == "":
-		e.fail(e.node, "a server needs command or url; add one of them")
+		e.fail(e.node, "a server needs command or url, or openapi; add one of them")
 	case s.Command != "" && s.URL != "":
 		e.fail(e.node, "has both command and url; keep one of them")
 	case s.Type != "" && (s.Type == "stdio") != (s.Command != ""):

@@ -29,6 +29,15 @@ var errNoMetadata = errors.New("publishes no metadata")
 
 func discover(ctx context.Context, server config.Server) (found authority, err error) {
 	o, origin := server.OAuth, originOf(httpURL(server.URL))
+	// A REST API publishes no metadata, and might act on a probe.
+	if server.IsAPI() {
+		if o.Issuer == "" {
+			return found, fmt.Errorf("a REST API does not say where its tokens come from; set %s", setting(server, "issuer"))
+		}
+		found = authority{resource: cmp.Or(o.Resource, canonical(server.URL)), scopes: o.Scopes}
+		found.meta, err = issuerMetadata(ctx, server, o.Issuer)
+		return found, err
+	}
 	asked, refused, err := probe(ctx, server)
 	if err != nil {
 		return found, fmt.Errorf("cannot reach the server: %w", err)
