@@ -27,28 +27,22 @@ const (
 	b  = 0.75
 )
 
-// A term that begins another, as repo does repository, counts for partShare of a match if it has shortestPart bytes.
-const (
-	partShare    = 0.5
-	shortestPart = 3
-)
-
 // A server's text is indexed up to these bounds.
 const (
 	longestField  = 8 << 10
 	deepestSchema = 8
 )
 
-// index holds, for each term, what it adds to the score of each tool that has it.
+// index holds, for each term, the tools that have it.
 type index struct {
-	size     int
+	names    [][]string // the distinct terms of each tool's name
 	postings map[string][]posting
 	terms    []string // sorted
 }
 
 type posting struct {
-	tool  int
-	score float64
+	tool   int
+	weight float64 // from 0 to 1
 }
 
 func newIndex(tools []wire.Item) *index {
@@ -64,8 +58,9 @@ func newIndex(tools []wire.Item) *index {
 			average[field] += float64(len(terms[i][field])) / float64(len(tools))
 		}
 	}
-	x := &index{size: len(tools), postings: map[string][]posting{}}
+	x := &index{postings: map[string][]posting{}}
 	for i := range tools {
+		x.names = append(x.names, slices.Compact(slices.Sorted(slices.Values(terms[i][nameField]))))
 		frequencies := map[string]float64{}
 		for field, list := range terms[i] {
 			for _, t := range list {
@@ -77,13 +72,12 @@ func newIndex(tools []wire.Item) *index {
 		}
 	}
 	x.terms = slices.Sorted(maps.Keys(x.postings))
-	for _, list := range x.postings {
-		rarity := math.Log(1 + (float64(len(tools)-len(list))+0.5)/(float64(len(list))+0.5))
-		for i := range list {
-			list[i].score *= rarity
-		}
-	}
 	return x
+}
+
+// rarity is the inverse document frequency of a term that so many tools have.
+func (x *index) rarity(tools int) float64 {
+	return math.Log(1 + (float64(len(x.names)-tools)+0.5)/(float64(tools)+0.5))
 }
 
 func fieldsOf(tool *wire.Item) [fields]string {
@@ -124,57 +118,4 @@ func writeParameters(text *strings.Builder, schema wire.JSON, depth int) {
 			}
 		}
 	}
-}
-
-// match gives each tool its best score for a term, or for one that is longer or shorter and begins alike.
-func (x *index) match(t string) map[int]float64 {
-	best := map[int]float64{}
-	consider := func(other string, share float64) {
-		for _, p := range x.postings[other] {
-			best[p.tool] = max(best[p.tool], share*p.score)
-		}
-	}
-	consider(t, 1)
-	if len(t) < shortestPart {
-		return best
-	}
-	for end := shortestPart; end < len(t); end++ {
-		consider(t[:end], partShare)
-	}
-	for i, _ := slices.BinarySearch(x.terms, t); i < len(x.terms) && strings.HasPrefix(x.terms[i], t); i++ {
-		consider(x.terms[i], partShare)
-	}
-	return best
-}
-
-// rank returns the tools that have any of the query's terms, the best first. Equals keep the list's order.
-func (x *index) rank(query string) []int {
-	scores, counted := make([]float64, x.size), map[string]bool{}
-	add := func(t string, share float64) {
-		if !counted[t] {
-			counted[t] = true
-			for tool, score := range x.match(t) {
-				scores[tool] += share * score
-			}
-		}
-	}
-	for _, w := range words(query) {
-		// GitHub is one word, and must not count as three.
-		share := 1.0
-		if x.postings[w.whole] != nil {
-			share /= float64(1 + len(w.parts))
-			add(w.whole, 1)
-		}
-		for _, part := range w.parts {
-			add(part, share)
-		}
-	}
-	var ranked []int
-	for i, score := range scores {
-		if score > 0 {
-			ranked = append(ranked, i)
-		}
-	}
-	slices.SortStableFunc(ranked, func(i, j int) int { return cmp.Compare(scores[j], scores[i]) })
-	return ranked
 }

@@ -85,10 +85,14 @@ func split(run []rune) [][]rune {
 }
 
 func term(s string) string {
-	switch s = strings.ToLower(s); {
-	case len(s) > longestWord || english.IsStopWord(s):
+	if s = strings.ToLower(s); len(s) > longestWord || english.IsStopWord(s) {
 		return ""
-	case strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }):
+	}
+	return stem(s)
+}
+
+func stem(s string) string {
+	if strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return s
 	}
 	return english.Stem(s, true)
