@@ -1,0 +1,4 @@
+servers:
+  stock:
+    openapi: ./stock.yaml
+    base_url: http://127.0.0.1:8000
