@@ -1,8 +1,10 @@
 package chat
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
@@ -11,7 +13,12 @@ import (
 var gemini = dialect{
 	baseURL: "https://generativelanguage.googleapis.com", urlVariable: "GOOGLE_GEMINI_BASE_URL", keyVariables: []string{"GOOGLE_API_KEY", "GEMINI_API_KEY"},
 	path: func(model string) string {
-		return "v1beta/models/" + url.PathEscape(strings.TrimPrefix(model, "models/")) + ":generateContent"
+		// As in the SDK, since some models are in the beta version alone.
+		version := cmp.Or(os.Getenv("GOOGLE_GENAI_API_VERSION"), "v1")
+		if version == "beta" {
+			version = "v1beta"
+		}
+		return url.PathEscape(version) + "/models/" + url.PathEscape(strings.TrimPrefix(model, "models/")) + ":generateContent"
 	},
 	sign: func(h http.Header, key string) {
 		if key != "" {

@@ -40,6 +40,15 @@ func TestTheKeyGoesOnlyWhereItWasMeantToGo(t *testing.T) {
 	}
 }
 
+func TestGeminisVersionCanBeChosen(t *testing.T) {
+	for version, want := range map[string]string{"": "v1", "beta": "v1beta", "v1alpha": "v1alpha"} {
+		t.Setenv("GOOGLE_GENAI_API_VERSION", version)
+		if got := gemini.path("models/m"); got != want+"/models/m:generateContent" {
+			t.Errorf("%q: the path is %s", version, got)
+		}
+	}
+}
+
 func TestThePauseIsWhatTheAPIAsksFor(t *testing.T) {
 	t.Parallel()
 	for want, r := range map[time.Duration]response{

@@ -14,7 +14,7 @@ var openAIChat = dialect{
 	baseURL: openAIURL, urlVariable: "OPENAI_BASE_URL", keyVariables: []string{"OPENAI_API_KEY"},
 	path: func(string) string { return "chat/completions" },
 	sign: bearer,
-	message: openAIMessage(func(kind string, block wire.JSON) wire.JSON {
+	message: openAIMessage("", func(kind string, block wire.JSON) wire.JSON {
 		audio := map[string]string{"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}[block.Get("mimeType").Text()]
 		switch {
 		case kind == "text":
@@ -55,7 +55,7 @@ var openAIResponses = dialect{
 	baseURL: openAIURL, urlVariable: "OPENAI_BASE_URL", keyVariables: []string{"OPENAI_API_KEY"},
 	path: func(string) string { return "responses" },
 	sign: bearer,
-	message: openAIMessage(func(kind string, block wire.JSON) wire.JSON {
+	message: openAIMessage("message", func(kind string, block wire.JSON) wire.JSON {
 		switch kind {
 		case "text":
 			return object(str("type", "input_text"), wire.Field("text", block.Get("text")))
@@ -99,17 +99,18 @@ var openAIResponses = dialect{
 }
 
 // openAIMessage sends text alone as a string, which compatible servers all take, and which the assistant's role needs.
-func openAIMessage(form func(string, wire.JSON) wire.JSON) func(string, []wire.JSON) (wire.JSON, error) {
+// Only the Responses API gives a message a type.
+func openAIMessage(messageType string, form func(string, wire.JSON) wire.JSON) func(string, []wire.JSON) (wire.JSON, error) {
 	return func(role string, blocks []wire.JSON) (wire.JSON, error) {
 		if slices.ContainsFunc(blocks, func(block wire.JSON) bool { return block.Get("type").Text() != "text" }) {
 			content, err := parts(blocks, form)
-			return object(str("role", role), wire.Field("content", content)), err
+			return object(str("type", messageType), str("role", role), wire.Field("content", content)), err
 		}
 		var texts []string
 		for _, block := range blocks {
 			texts = append(texts, block.Get("text").Text())
 		}
-		return object(str("role", role), wire.Field("content", wire.Quote(strings.Join(texts, "\n")))), nil
+		return object(str("type", messageType), str("role", role), wire.Field("content", wire.Quote(strings.Join(texts, "\n")))), nil
 	}
 }
 
