@@ -12,7 +12,11 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/config"
 )
 
-const pollInterval = 300 * time.Millisecond
+const (
+	pollInterval = 300 * time.Millisecond
+	// A largeFile, such as an OpenAPI document, costs too much to read at each poll, so its size and time stand for it.
+	largeFile = 256 << 10
+)
 
 // Follow reloads the config whenever its files change or forced receives, until ctx ends.
 //
@@ -56,7 +60,11 @@ func (a *App) fingerprint() (sum [sha256.Size]byte) {
 	h := sha256.New()
 	for _, path := range a.current.Load().config.Files {
 		// A pipe, as from a shell's <(…), can be read only once.
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		switch info, err := os.Stat(path); {
+		case err != nil || !info.Mode().IsRegular():
+		case info.Size() > largeFile:
+			_, _ = fmt.Fprintf(h, "%q %d %d\n", path, info.Size(), info.ModTime().UnixNano())
+		default:
 			content, err := os.ReadFile(path)
 			_, _ = fmt.Fprintf(h, "%q %v %x\n", path, err, sha256.Sum256(content))
 		}

@@ -79,6 +79,8 @@ func signInServer(c *config.Config, name string) (config.Server, error) {
 		return config.Server{}, fmt.Errorf("the config has no server %q; patchbay check lists them", name)
 	}
 	switch s := c.Servers[i]; {
+	case s.IsAPI() && s.OAuth.Issuer == "" && s.OAuth.Grant == "":
+		return s, fmt.Errorf("server %q is a REST API, which does not say where to sign in; set its base_url and oauth.issuer", name)
 	case s.URL == "":
 		return s, fmt.Errorf("server %q is a process, which takes its credentials from env", name)
 	case s.HasCredentials():
