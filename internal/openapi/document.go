@@ -31,6 +31,8 @@ var errTooLarge = fmt.Errorf("it is larger than %d MiB; use one with only the op
 type document struct {
 	root    wire.JSON
 	version string
+	// folder is nil unless the document is a file.
+	folder *folder
 	// children holds the members or elements at each pointer that a $ref has passed.
 	children map[string]map[string]wire.JSON
 	// patterns says of each one met whether it compiles.
@@ -46,15 +48,24 @@ func readDocument(r io.Reader) ([]byte, error) {
 	return text, err
 }
 
-func parseDocument(text []byte) (*document, error) {
+func parseValue(text []byte) (wire.JSON, error) {
 	text, err := asJSON(text)
+	if err != nil {
+		return "", err
+	}
+	value, err := wire.Check(strings.ToValidUTF8(string(text), "\uFFFD"), deepestDocument)
+	if err != nil {
+		return "", fmt.Errorf("it nests more than %d levels deep", deepestDocument)
+	}
+	return value, nil
+}
+
+func parseDocument(text []byte) (*document, error) {
+	root, err := parseValue(text)
 	if err != nil {
 		return nil, err
 	}
-	d := &document{children: map[string]map[string]wire.JSON{}, patterns: map[string]bool{}}
-	if d.root, err = wire.Check(strings.ToValidUTF8(string(text), "\uFFFD"), deepestDocument); err != nil {
-		return nil, fmt.Errorf("it nests more than %d levels deep", deepestDocument)
-	}
+	d := &document{root: root, children: map[string]map[string]wire.JSON{}, patterns: map[string]bool{}}
 	// In YAML, an unquoted 3.1 is a number.
 	d.version = strings.Clone(scalarText(d.member("openapi")))
 	switch {
@@ -89,7 +100,7 @@ func asJSON(text []byte) ([]byte, error) {
 	return nil, fmt.Errorf("it is not valid JSON: %w", err)
 }
 
-func (d *document) member(name string) wire.JSON { return d.childrenAt("", d.root)[name] }
+func (d *document) member(name string) wire.JSON { return d.childrenAt("#", d.root)[name] }
 
 func (d *document) childrenAt(pointer string, value wire.JSON) map[string]wire.JSON {
 	children := d.children[pointer]
@@ -108,20 +119,26 @@ func (d *document) childrenAt(pointer string, value wire.JSON) map[string]wire.J
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
-// find reads nothing but the document itself.
+// find reads nothing but the document and the files in its folder.
 func (d *document) find(ref string) (wire.JSON, error) {
-	if !strings.HasPrefix(ref, "#") {
-		return "", fmt.Errorf("the $ref %.200q is outside the document, and is never fetched; bundle the document into one file", ref)
-	}
-	pointer, err := url.PathUnescape(ref[1:])
+	address, pointer, _ := strings.Cut(ref, "#")
+	name, err := d.folder.nameOf(address)
 	if err != nil {
-		pointer = ref[1:]
+		return "", fmt.Errorf("the $ref %.200q %w", ref, err)
 	}
-	value, at := d.root, ""
+	value, at := d.root, name+"#"
+	if name != "" {
+		if value, err = d.folder.part(name); err != nil {
+			return "", fmt.Errorf("cannot use the file of the $ref %.200q: %w", ref, err)
+		}
+	}
+	if plain, err := url.PathUnescape(pointer); err == nil {
+		pointer = plain
+	}
 	for _, token := range strings.Split(pointer, "/")[1:] {
 		value, at = d.childrenAt(at, value)[pointerEscapes.Replace(token)], at+"/"+token
 	}
-	if value == "" || !strings.HasPrefix(pointer, "/") {
+	if wholeFile := name != "" && pointer == ""; value == "" || !wholeFile && !strings.HasPrefix(pointer, "/") {
 		return "", fmt.Errorf("the $ref %.200q points to nothing", ref)
 	}
 	return value, nil

@@ -82,7 +82,12 @@ func isFile(schema wire.Object) bool {
 
 func typesOf(schema wire.Object) (types []string) {
 	given := schema.Get("type")
-	for _, name := range append(texts(given), given.Text()) {
+	names := append(texts(given), given.Text())
+	// In YAML, the null of [string, null] needs quotes that are often left out.
+	if slices.Contains(given.Elements(), wire.Null) && !slices.Contains(names, "null") {
+		names = append(names, "null")
+	}
+	for _, name := range names {
 		// The constant, so that nothing holds on to the document.
 		if i := slices.Index(jsonTypes, name); i >= 0 {
 			types = append(types, jsonTypes[i])

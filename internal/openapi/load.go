@@ -19,6 +19,8 @@ const (
 	firstRetry, longestRetry = 500 * time.Millisecond, 14 * time.Second
 	// refreshTime is how often a document at a URL is fetched again. A file's change reloads the config.
 	refreshTime = 5 * time.Minute
+	// partsTime is how often the other files of a document are looked at.
+	partsTime   = time.Second
 	fetchTime   = 30 * time.Second
 	mostReports = 50
 )
@@ -28,6 +30,8 @@ type reading struct {
 	sum     [sha256.Size]byte
 	catalog *catalog
 	err     error
+	// folder is nil unless the document names other files.
+	folder *folder
 }
 
 func (s *Server) follow() {
@@ -44,7 +48,13 @@ func (s *Server) follow() {
 			// An idle process would take minutes to give back what parsing used.
 			debug.FreeOSMemory()
 		}
-		if up && s.config.DocumentURL == "" {
+		if last.folder != nil {
+			if !s.awaitEdit(last.folder) {
+				return
+			}
+			last = reading{}
+			continue
+		} else if up && s.config.DocumentURL == "" {
 			return
 		} else if up {
 			wait = refreshTime
@@ -54,6 +64,20 @@ func (s *Server) follow() {
 		case <-s.renewed:
 		case <-s.ctx.Done():
 			return
+		}
+	}
+}
+
+// awaitEdit reports false if the server is closed first.
+func (s *Server) awaitEdit(f *folder) bool {
+	for {
+		select {
+		case <-time.After(partsTime):
+			if f.edited() {
+				return true
+			}
+		case <-s.ctx.Done():
+			return false
 		}
 	}
 }
@@ -71,7 +95,13 @@ func (s *Server) load(last *reading) (int, error) {
 			var d *document
 			parsed, *last = len(text), reading{sum: sum}
 			if d, last.err = parseDocument(text); last.err == nil {
+				if s.config.DocumentFile != "" {
+					d.folder = folderOf(s.config.DocumentFile)
+				}
 				last.catalog, last.err = d.catalog(s.ctx, s.config, s.limits.Load().ListItems)
+				if f := d.folder; f != nil && len(f.stamps) > 0 {
+					f.parts, last.folder, parsed = nil, f, parsed+f.size
+				}
 			}
 		}
 		err = last.err

@@ -3,6 +3,7 @@ package openapi
 import (
 	"errors"
 	"fmt"
+	"math/big"
 	"net/http"
 	"net/url"
 	"slices"
@@ -79,11 +80,24 @@ func (op *operation) check(arguments wire.JSON) error {
 	return nil
 }
 
+// asInteger writes 5.0 and 5e0 as 5, which is all that most APIs take for an integer. It leaves any other value alone.
+func asInteger(value wire.JSON) wire.JSON {
+	const longest = 100 // bounds the arithmetic
+	if _, exponent, _ := strings.Cut(strings.ToLower(string(value)), "e"); value.IsNumber() && len(value) <= longest && len(exponent) <= len("+99") {
+		if n, ok := new(big.Rat).SetString(string(value)); ok && n.IsInt() {
+			return wire.JSON(n.Num().String())
+		}
+	}
+	return value
+}
+
 func hasType(value wire.JSON, name string) bool {
 	switch name {
 	case "string":
 		return value.IsString()
-	case "integer", "number":
+	case "integer":
+		return value.IsNumber() && !strings.ContainsAny(string(asInteger(value)), ".eE")
+	case "number":
 		return value.IsNumber()
 	case "array":
 		return value.IsArray()
@@ -111,6 +125,8 @@ func (op *operation) request(arguments wire.JSON, headers map[string]string, rou
 		value := given.Get(p.argument)
 		if !value.Given() {
 			continue
+		} else if slices.Contains(p.types, "integer") {
+			value = asInteger(value)
 		}
 		var err error
 		switch p.in {

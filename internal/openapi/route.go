@@ -1,8 +1,10 @@
 package openapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"slices"
 	"strings"
@@ -55,29 +57,46 @@ func (r route) fill(values map[string]string, others []route) (string, error) {
 		}
 	}
 	// Otherwise /items/{id} would be a way to /items/all, past a filter or a rule for that tool.
+	// Many servers ignore a slash at the end.
+	parts := strings.Split(strings.TrimSuffix(decoded(strings.Join(filled, "/")), "/"), "/")
 	for _, other := range others {
-		if other.takes(r, filled) {
+		if other.takes(r, parts) {
 			return "", fmt.Errorf("they make the path of another operation, %s /%s", other.method, strings.Join(other.segments, "/"))
 		}
 	}
 	return "/" + strings.Join(filled, "/"), nil
 }
 
-// takes reports whether a server would give r a path that was filled in for meant, since r spells out more of it.
-func (r route) takes(meant route, filled []string) bool {
-	if r.method != meant.method || len(r.segments) != len(filled) {
+// takes reports whether a server would give r the decoded path that was filled in for meant, since r spells out more of it.
+func (r route) takes(meant route, parts []string) bool {
+	if last := len(r.segments) - 1; last > 0 && r.segments[last] == "" {
+		r.segments = r.segments[:last]
+	}
+	if r.method != meant.method || len(r.segments) != len(parts) {
 		return false
 	}
-	closer := false
 	for i, segment := range r.segments {
-		_, _, _, open := cutVariable(segment)
-		_, _, _, meantOpen := cutVariable(meant.segments[i])
-		if open && !meantOpen && !closer || !open && !strings.EqualFold(decoded(segment), decoded(filled[i])) {
+		prefix, suffix, open := fixedEnds(segment)
+		rest, starts := strings.CutPrefix(strings.ToLower(parts[i]), strings.ToLower(decoded(prefix)))
+		if !starts || !open && rest != "" || !strings.HasSuffix(rest, strings.ToLower(decoded(suffix))) {
 			return false
 		}
-		closer = closer || !open && meantOpen
 	}
-	return closer
+	return slices.CompareFunc(r.segments, meant.segments, func(a, b string) int { return cmp.Compare(spelled(a), spelled(b)) }) > 0
+}
+
+// fixedEnds gives what a segment has before and after its variables, as in {id}:cancel.
+func fixedEnds(segment string) (prefix, suffix string, open bool) {
+	prefix, _, suffix, open = cutVariable(segment)
+	return prefix, suffix[strings.LastIndexByte(suffix, '}')+1:], open
+}
+
+// spelled ranks a segment by how much of it is fixed.
+func spelled(segment string) int {
+	if prefix, suffix, open := fixedEnds(segment); open {
+		return len(prefix) + len(suffix)
+	}
+	return math.MaxInt
 }
 
 // decoded is a text as the most eager server would read it, since some decode more than once.

@@ -3,6 +3,7 @@ package openapi
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,14 @@ import (
 type style struct {
 	form            string
 	explode, asJSON bool
+}
+
+// checkItems refuses an item that would arrive as two, where a rule saw one.
+func (s style) checkItems(value wire.JSON, items []string, between string) error {
+	if !s.asJSON && (value.IsArray() || value.IsObject()) && slices.ContainsFunc(items, func(item string) bool { return strings.Contains(item, between) }) {
+		return fmt.Errorf("an item cannot hold %q, which is sent between items", decoded(between))
+	}
+	return nil
 }
 
 // pair is a part of a query, form or cookie. Its value is escaped, and its name is not.
@@ -71,7 +80,7 @@ func (s style) text(name string, value wire.JSON, escape func(string) string) (s
 	if len(items) == 0 {
 		return "", err
 	}
-	return prefix + strings.Join(items, between), nil
+	return prefix + strings.Join(items, between), s.checkItems(value, items, between)
 }
 
 // pairs writes a value for a query, a form or a cookie.
@@ -99,8 +108,9 @@ func (s style) pairs(name string, value wire.JSON) (pairs []pair, err error) {
 		return nil, nil
 	}
 	items, err := s.flatten(value, escape)
-	if !s.explode && len(items) > 1 {
+	if !s.explode && len(items) > 0 {
 		between := map[string]string{openapi3.SerializationForm: ",", openapi3.SerializationSpaceDelimited: "%20", openapi3.SerializationPipeDelimited: "%7C"}
+		err = s.checkItems(value, items, between[s.form])
 		items = []string{strings.Join(items, between[s.form])}
 	}
 	for _, item := range items {
