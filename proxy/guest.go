@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
@@ -71,7 +72,21 @@ func (p *Proxy) ServeGuest(w http.ResponseWriter, r *http.Request, client string
 }
 
 func (t *toolbox) Tools(ctx context.Context) (*wire.Listing, error) {
-	return t.proxy.options.Source.List(ctx, t.caller, wire.Tools, wire.Current)
+	listing, err := t.proxy.options.Source.List(ctx, t.caller, wire.Tools, wire.Current)
+	if err != nil {
+		return nil, err
+	}
+	return wire.Derive(listing, forModelsKey{}, func() *wire.Listing {
+		return &wire.Listing{Items: slices.DeleteFunc(slices.Clone(listing.Items), forAppsAlone)}
+	}), nil
+}
+
+type forModelsKey struct{}
+
+// forAppsAlone marks a tool that MCP Apps has a host keep from its model. A guest has no such host.
+func forAppsAlone(tool wire.Item) bool {
+	visibility := tool.Definition.Get("_meta", "ui", "visibility")
+	return visibility.IsArray() && !slices.Contains(visibility.Elements(), `"model"`)
 }
 
 func (t *toolbox) Call(ctx context.Context, name, arguments string) wire.Object {
@@ -87,6 +102,13 @@ func (t *toolbox) call(ctx context.Context, name, text string) (wire.Object, err
 	call := &wire.Call{
 		ID: wire.NewID(), Method: wire.CallTool, Caller: t.caller, Host: t.host, Trace: t.trace, Validate: true,
 		Params: wire.Fields(wire.Field("name", wire.Quote(name))),
+		// More names lead to a tool than the list has: its server's own, and those that a search profile hides.
+		Resolved: func(call *wire.Call) error {
+			if forAppsAlone(*call.Tool) {
+				return wire.Errorf(wire.InvalidParams, "unknown tool: %s", clip(name))
+			}
+			return nil
+		},
 	}
 	arguments, err := wire.CheckArguments(text, p.limits().Depth)
 	if err != nil {

@@ -3,7 +3,6 @@ package llm
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/patchbay-mcp/patchbay/internal/schema"
@@ -55,13 +54,7 @@ func (c *Catalog) WithoutMedia() *Catalog {
 func (d *dialect) adapt(items []wire.Item) *Catalog {
 	c := &Catalog{dialect: d, media: d.media, known: make(map[string]entry, len(items))}
 	var tools []wire.JSON
-	var hidden []string
 	for _, item := range items {
-		if audiences := item.Definition.Get("_meta", "ui", "visibility"); audiences.IsArray() &&
-			!slices.ContainsFunc(audiences.Elements(), func(a wire.JSON) bool { return a.Text() == "model" }) {
-			hidden = append(hidden, item.Name)
-			continue
-		}
 		name := d.nameOf(item.Name)
 		if other, taken := c.known[name]; taken {
 			c.omit(item, fmt.Errorf("its name in this format, %s, is that of %.200q; rename one of them", name, other.name))
@@ -74,12 +67,6 @@ func (d *dialect) adapt(items []wire.Item) *Catalog {
 			c.omit(item, err)
 		} else {
 			tools = append(tools, tool)
-		}
-	}
-	for _, name := range hidden {
-		if _, taken := c.known[name]; !taken {
-			// A model that guesses the name is refused, on record, as for any unknown tool.
-			c.known[name] = entry{name + " (not for models)", func() *aliases { return nil }}
 		}
 	}
 	c.Tools = d.list(tools...)

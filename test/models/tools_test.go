@@ -50,10 +50,21 @@ func TestToolsThatAreLeftOutAreReportedBesideTheList(t *testing.T) {
 
 func TestAToolForAppsAloneIsNeitherOfferedNorRun(t *testing.T) {
 	t.Parallel()
-	proxy, server := serve(t, map[string]peer.Tool{"pay": {Members: `{"_meta":{"ui":{"visibility":["app"]}}}`, Run: peer.Echo.Run}}, harness.Map{})
+	server := &peer.Server{Revision: wire.LatestLegacy, Tools: map[string]peer.Tool{
+		"pay":  {Members: `{"_meta":{"ui":{"visibility":["app"]}}}`, Run: peer.Echo.Run},
+		"cart": {Members: `{"_meta":{"ui":{"resourceUri":"ui://cart"}}}`, Run: peer.Echo.Run},
+	}}
+	proxy := harness.Serve(t, harness.Map{
+		"servers": harness.Map{"shop": harness.Entry(t, "http", server, nil)}, "profiles": harness.Map{"lean": harness.Map{"search": true}},
+	})
 	for _, a := range apis {
-		equal(t, a.format, send(t, "GET", proxy.URL+"/v1/tools?format="+a.format, "").ok(t), "[]")
-		mentions(t, a.format, a.run(t, proxy, "", call{"pay", wire.Empty})[0], "not for models")
+		equal(t, a.format+" lists", len(a.list(t, proxy, "")), 1)
+		for _, query := range []string{"", "&profile=lean"} {
+			// An app's page calls a tool by the server's own name for it, so that name leads there too.
+			for _, output := range a.run(t, proxy, query, call{"shop__pay", wire.Empty}, call{"pay", wire.Empty}) {
+				mentions(t, a.format+query, output, "unknown tool")
+			}
+		}
 	}
 	equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
 }
