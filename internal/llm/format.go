@@ -25,7 +25,7 @@ type dialect struct {
 	mostTools int
 	// toolName and propertyName match the names that need no alias. A nil one matches all.
 	toolName, propertyName *regexp.Regexp
-	// narrow marks an API that takes few keywords, one type to a schema, and only strings in an enum.
+	// narrow marks an API that takes few keywords, one type to a schema, and in an enum only strings that are not empty.
 	narrow bool
 	// media gives, for each type that a result may carry, the most bytes of base64.
 	media map[string]int

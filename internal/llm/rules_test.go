@@ -105,6 +105,7 @@ func breaches(f Format, c *Catalog) (found []string) {
 			breach(s.Get("properties") == wire.Empty, "empty properties", s)
 			breach(s.Get("anyOf") != "" && len(s.Object().Without("description")) > 1, "keywords beside anyOf", s)
 			breach(slices.ContainsFunc(s.Get("enum").Elements(), func(v wire.JSON) bool { return !v.IsString() }), "an enum of other than strings", s)
+			breach(slices.Contains(s.Get("enum").Elements(), `""`), "an empty string in an enum", s)
 		}
 		for _, property := range s.Get("properties").Object() {
 			breach(f == Anthropic && !anthropicKey.MatchString(property.Name) || f == Gemini && !geminiKey.MatchString(property.Name), "the name "+property.Name, s)

@@ -26,6 +26,7 @@ func TestAPropertyIsSpelledAsItsAPITakesIt(t *testing.T) {
 		"a boolean schema":       {`true`, `{}`, ""},
 		"const":                  {`{"const":"a"}`, `{"type":"string","enum":["a"]}`, ""},
 		"numbers in an enum":     {`{"enum":[1,9007199254740993]}`, `{"type":"integer","enum":[1,9007199254740993]}`, `{"type":"integer","description":"One of [1,9007199254740993]."}`},
+		"an empty choice":        {`{"enum":["","a"]}`, `{"type":"string","enum":["","a"]}`, `{"type":"string","description":"One of [\"\",\"a\"]."}`},
 		"a list of types": {`{"type":["string","null"],"enum":["a",null],"description":"D."}`,
 			`{"type":["string","null"],"enum":["a",null],"description":"D."}`, `{"anyOf":[{"type":"string","enum":["a"]},{"type":"null"}],"description":"D."}`},
 		"bounds go to their type": {`{"type":["integer","array"],"minimum":1,"minItems":2}`,

@@ -63,7 +63,7 @@ func (w writer) schema(from *node) wire.Object {
 		s = append(s, wire.Field("type", wire.Strings(n.types)))
 	}
 	notes := slices.Clone(n.notes)
-	if values := wire.Array(n.values...); n.values != nil && (!w.narrow || n.types[0] == "string") {
+	if values := wire.Array(n.values...); n.values != nil && (!w.narrow || n.types[0] == "string" && !slices.Contains(n.values, `""`)) {
 		s = append(s, wire.Field("enum", values))
 	} else if n.values != nil && n.types[0] != "null" {
 		notes = append(notes, "One of "+string(mend(values))+".")
