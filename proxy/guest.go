@@ -85,8 +85,7 @@ type forModelsKey struct{}
 
 // forAppsAlone marks a tool that MCP Apps has a host keep from its model. A guest has no such host.
 func forAppsAlone(tool wire.Item) bool {
-	visibility := tool.Definition.Get("_meta", "ui", "visibility")
-	return visibility.IsArray() && !slices.Contains(visibility.Elements(), `"model"`)
+	return !tool.VisibleTo("model")
 }
 
 func (t *toolbox) Call(ctx context.Context, name, arguments string) wire.Object {

@@ -187,7 +187,7 @@ func (s *scope) findAppTool(ctx context.Context, caller *wire.Caller, name strin
 		}
 	}
 	// A host cannot apply this rule to a name that is not in its list.
-	if owner != nil && !visibleTo(tool.Item, `"app"`) {
+	if owner != nil && !tool.Item.VisibleTo("app") {
 		return nil, found{}
 	}
 	return owner, tool
@@ -238,10 +238,4 @@ func sole(routes []*route, matches func(*route) bool) *route {
 }
 
 // clip keeps a host's text short enough for an error message.
-func clip(s string) string {
-	const longest = 200
-	if len(s) <= longest {
-		return s
-	}
-	return strings.ToValidUTF8(s[:longest], "") + "…"
-}
+func clip(s string) string { return wire.Clip(s, 200) }

@@ -76,7 +76,7 @@ func (k viewKey) build(r *route, listing *wire.Listing) *view {
 			continue
 		}
 		// A shared connection declares Apps for all, but a host without them would give this to its model.
-		if k.kind == wire.Tools && listing.Capabilities.Has(wire.CanShowApps) && !k.apps && !visibleTo(own, `"model"`) {
+		if k.kind == wire.Tools && listing.Capabilities.Has(wire.CanShowApps) && !k.apps && !own.VisibleTo("model") {
 			continue
 		}
 		item := *own
@@ -153,11 +153,6 @@ func (r *route) publishApp(holder wire.Object) wire.Object {
 
 func offersApp(tool *wire.Item) bool {
 	return slices.ContainsFunc(appLinks, func(path []string) bool { return tool.Definition.Get(path...).Given() })
-}
-
-func visibleTo(tool *wire.Item, audience wire.JSON) bool {
-	visibility := tool.Definition.Get("_meta", "ui", "visibility")
-	return !visibility.IsArray() || slices.Contains(visibility.Elements(), audience)
 }
 
 func needsTask(tool *wire.Item) bool {

@@ -35,7 +35,7 @@ func (c *Conversation) settle(ctx context.Context, calls []llm.Call) ([]wire.Obj
 	defer c.running.Store(nil)
 	for i, result := range llm.Run(ctx, c.Tools, allowed) {
 		if results[places[i]] = result; result.Get("isError") == wire.True && ctx.Err() == nil {
-			c.note("%s failed: %s", names[i], terminal.Printable(clip(textOf(result.Get("content"), "text"), 300)))
+			c.note("%s failed: %s", names[i], terminal.Printable(wire.Clip(textOf(result.Get("content"), "text"), 300)))
 		}
 	}
 	return results, nil
@@ -45,7 +45,7 @@ func (c *Conversation) allows(ctx context.Context, call llm.Call) (bool, error) 
 	name := c.subject(call)
 	switch {
 	case c.RunUnasked || c.trusted[name]:
-		c.note("Calling %s %s", name, terminal.Printable(clip(call.Arguments, 200)))
+		c.note("Calling %s %s", name, terminal.Printable(wire.Clip(call.Arguments, 200)))
 		return true, nil
 	case c.Person == nil:
 		return false, fmt.Errorf("the model wants to call %s, and there is no terminal to ask at; --yes allows calls unasked", name)

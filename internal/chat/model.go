@@ -203,12 +203,5 @@ func (m *Model) excerpt(text string) string {
 	if m.key != "" {
 		text = strings.ReplaceAll(text, m.key, "[key]")
 	}
-	return strings.Join(strings.Fields(clip(text, 500)), " ")
-}
-
-func clip(text string, most int) string {
-	if start := fmt.Sprintf("%.*s", most, text); len(start) < len(text) {
-		return start + "…"
-	}
-	return text
+	return strings.Join(strings.Fields(wire.Clip(text, 500)), " ")
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
 const mostComplaints, longestComplaint = 10, 600
@@ -97,9 +99,4 @@ func field(path []string) string {
 	return fmt.Sprintf("%.200q", strings.Join(path, "."))
 }
 
-func clip(s string) string {
-	if len(s) <= longestComplaint {
-		return s
-	}
-	return strings.ToValidUTF8(s[:longestComplaint], "") + "…"
-}
+func clip(s string) string { return wire.Clip(s, longestComplaint) }

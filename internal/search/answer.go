@@ -55,7 +55,7 @@ func (c *catalog) answer(query string, limit int) wire.JSON {
 		if len(found) <= budget {
 			budget -= len(found)
 		} else {
-			found, shortened = entry(tool, clip(description, longestBrief), ""), true
+			found, shortened = entry(tool, wire.Clip(description, longestBrief), ""), true
 		}
 		entries = append(entries, found)
 	}
@@ -80,11 +80,4 @@ func entry(tool *wire.Item, description string, schema wire.JSON) wire.JSON {
 		wire.Field("name", wire.Quote(tool.Name)), wire.Field("description", wire.Quote(description)),
 		wire.Field("readOnly", wire.JSON(strconv.FormatBool(readOnly(tool)))), wire.Field("inputSchema", schema),
 	).JSON()
-}
-
-func clip(s string, longest int) string {
-	if len(s) <= longest {
-		return s
-	}
-	return strings.ToValidUTF8(s[:longest], "") + "…"
 }

@@ -28,7 +28,7 @@ func newCatalog(listing *wire.Listing) *catalog {
 	c := &catalog{sum: listing.Sum()}
 	var namespaces []string
 	for _, tool := range listing.Items {
-		if !forModels(&tool) {
+		if !tool.VisibleTo("model") {
 			continue
 		}
 		c.tools = append(c.tools, tool)

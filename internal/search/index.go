@@ -50,7 +50,7 @@ func newIndex(tools []wire.Item) *index {
 	var average [fields]float64
 	for i := range tools {
 		for field, text := range fieldsOf(&tools[i]) {
-			for _, w := range words(clip(text, longestField)) {
+			for _, w := range words(wire.Clip(text, longestField)) {
 				if terms[i][field] = append(terms[i][field], w.parts...); w.whole != "" {
 					terms[i][field] = append(terms[i][field], w.whole)
 				}

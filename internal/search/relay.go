@@ -18,11 +18,11 @@ func (f front) relay(ctx context.Context, call *wire.Call, wrapper string) (wire
 		return f.Source.Handle(ctx, call)
 	}
 	call.Params = call.Params.With("name", wire.Quote(name)).With("arguments", arguments)
-	unknown := wire.Failf("unknown tool: %s; %s gives the names that %s takes", clip(name, longestName), searchTools, wrapper)
+	unknown := wire.Failf("unknown tool: %s; %s gives the names that %s takes", wire.Clip(name, longestName), searchTools, wrapper)
 	// This replaces the check of Mcp-Param headers: the host sent those of the wrapper, which has none.
 	call.Resolved = func(call *wire.Call) error {
 		switch {
-		case !forModels(call.Tool):
+		case !call.Tool.VisibleTo("model"):
 			return unknown
 		case wrapper == callTool || readOnly(call.Tool):
 			return nil
@@ -51,7 +51,7 @@ func unwrap(wrapper string, given wire.JSON, depth int) (name string, arguments 
 	members := given.Object()
 	// A stray member is a twin such as Name, or an argument that the tool would silently go without.
 	if strays := members.Without("name", "arguments"); len(strays) > 0 {
-		return "", "", wire.Failf(`%s takes "name" and "arguments", not %q; put the tool's own arguments inside "arguments"`, wrapper, clip(strays[0].Name, longestName))
+		return "", "", wire.Failf(`%s takes "name" and "arguments", not %q; put the tool's own arguments inside "arguments"`, wrapper, wire.Clip(strays[0].Name, longestName))
 	}
 	if name = members.Get("name").Text(); name == "" {
 		return "", "", wire.Failf(`%s needs "name", a string; %s gives the names`, wrapper, searchTools)
@@ -72,10 +72,4 @@ func unwrap(wrapper string, given wire.JSON, depth int) (name string, arguments 
 
 func readOnly(tool *wire.Item) bool {
 	return tool.Definition.Get("annotations", "readOnlyHint") == wire.True
-}
-
-// forModels is false for a tool that is only for an app's page. A host keeps those from its model, but cannot see into a search.
-func forModels(tool *wire.Item) bool {
-	visibility := tool.Definition.Get("_meta", "ui", "visibility")
-	return !visibility.IsArray() || slices.Contains(visibility.Elements(), `"model"`)
 }

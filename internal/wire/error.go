@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Error codes of JSON-RPC and MCP.
@@ -111,4 +112,12 @@ func Settle(method string, result Object, err error) (Object, error) {
 		return Fields(Field("content", Array(TextBlock(failure.Message))), Field("isError", True)), nil
 	}
 	return nil, err
+}
+
+// Clip keeps the first bytes of someone else's text, for a message, and marks a cut.
+func Clip(s string, longest int) string {
+	if len(s) <= longest {
+		return s
+	}
+	return strings.ToValidUTF8(s[:longest], "") + "…"
 }

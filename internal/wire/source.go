@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"hash/maphash"
+	"slices"
 	"sync"
 )
 
@@ -112,6 +113,12 @@ type Item struct {
 	Wrapped bool
 	// Link marks the proxy's own tool that stands for a server until its user has linked an account.
 	Link bool
+}
+
+// VisibleTo reports whether MCP Apps lets an audience, "model" or "app", use a tool.
+func (i *Item) VisibleTo(audience string) bool {
+	visibility := i.Definition.Get("_meta", "ui", "visibility")
+	return !visibility.IsArray() || slices.Contains(visibility.Elements(), Quote(audience))
 }
 
 // Listing is a list at one moment. It is never changed, so its address stands for its content.
