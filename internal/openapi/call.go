@@ -52,7 +52,7 @@ func (s *Server) Handle(ctx context.Context, call *wire.Call) (wire.Object, erro
 	if !didNotRun && !isSafe(r.method) {
 		outcome = ". The call may have run, so check before repeating it"
 	}
-	return nil, wire.Failf("server %q: %s%s", s.config.Name, clip(s.mask(r, err.Error()), longestComplaint), outcome)
+	return nil, wire.Failf("server %q: %s%s", s.config.Name, wire.Clip(s.mask(r, err.Error()), longestComplaint), outcome)
 }
 
 func (s *Server) requestFor(ctx context.Context, call *wire.Call, own upstream.Credentials) (*request, error) {

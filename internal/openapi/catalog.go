@@ -150,7 +150,7 @@ func (e entry) description() string {
 	if e.own.Get("deprecated") == wire.True {
 		description = "Deprecated. " + description
 	}
-	return clip(description, longestDescription)
+	return wire.Clip(description, longestDescription)
 }
 
 func isSafe(method string) bool {

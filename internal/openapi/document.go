@@ -181,10 +181,3 @@ func scalarText(value wire.JSON) string {
 	}
 	return string(value)
 }
-
-func clip(text string, longest int) string {
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + "…"
-}

@@ -31,7 +31,7 @@ func (c *converter) plainKeywords(in wire.Object, at place) wire.Object {
 		value, keep := m.Value, false
 		switch m.Name {
 		case "title", "description":
-			keep, value = prose && value.Text() != "", wire.Quote(clip(value.Text(), longestDescription))
+			keep, value = prose && value.Text() != "", wire.Quote(wire.Clip(value.Text(), longestDescription))
 		case "example":
 			m.Name, value, keep = "examples", wire.Array(value), prose && len(value) <= longestExample
 		case "examples":

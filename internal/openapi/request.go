@@ -64,7 +64,7 @@ func (op *operation) check(arguments wire.JSON) error {
 		if len(names) == 0 {
 			return fmt.Errorf("there is no argument %.100q; it takes none", m.Name)
 		} else if !slices.Contains(names, m.Name) {
-			return fmt.Errorf("there is no argument %.100q; it takes %s", m.Name, clip(strings.Join(names, ", "), 1000))
+			return fmt.Errorf("there is no argument %.100q; it takes %s", m.Name, wire.Clip(strings.Join(names, ", "), 1000))
 		}
 	}
 	for _, p := range op.parameters {

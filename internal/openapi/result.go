@@ -69,7 +69,7 @@ func (s *Server) result(tool string, r *request, response *http.Response) (wire.
 func (s *Server) notes(r *request, response *http.Response) (notes string) {
 	for _, name := range []string{"Location", "Link", "Retry-After"} {
 		if value := strings.Join(response.Header.Values(name), ", "); value != "" {
-			notes = joinFilled("\n", notes, name+": "+clip(s.mask(r, value), longestComplaint))
+			notes = joinFilled("\n", notes, name+": "+wire.Clip(s.mask(r, value), longestComplaint))
 		}
 	}
 	return notes
@@ -86,7 +86,7 @@ func (s *Server) complaint(r *request, response *http.Response) wire.Object {
 	// More is read than is shown, since half a secret would not be recognised.
 	content, _ := io.ReadAll(io.LimitReader(response.Body, 8*longestComplaint))
 	_, text, _ := textOf(response.Header.Get("Content-Type"), content)
-	text = joinFilled("\n", heading, s.notes(r, response), clip(strings.TrimSpace(s.mask(r, text)), longestComplaint))
+	text = joinFilled("\n", heading, s.notes(r, response), wire.Clip(strings.TrimSpace(s.mask(r, text)), longestComplaint))
 	return wire.Fields(wire.Field("content", wire.Array(wire.TextBlock(text))), wire.Field("isError", wire.True))
 }
 

@@ -66,7 +66,7 @@ func (c *converter) run(arguments []argument) (wire.JSON, error) {
 	for _, a := range arguments {
 		schema := asObject(c.convert(a.schema, place{}))
 		if a.description != "" {
-			schema = schema.With("description", wire.Quote(clip(a.description, longestDescription)))
+			schema = schema.With("description", wire.Quote(wire.Clip(a.description, longestDescription)))
 		}
 		if properties = append(properties, wire.Field(a.name, schema.JSON())); a.required {
 			required = append(required, a.name)

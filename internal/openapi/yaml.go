@@ -22,7 +22,7 @@ type yamlWriter struct {
 func fromYAML(text []byte) ([]byte, error) {
 	var root yaml.Node
 	if err := yaml.Unmarshal(text, &root); err != nil {
-		return nil, fmt.Errorf("it is not valid YAML: %s", clip(strings.TrimPrefix(err.Error(), "yaml: "), 300))
+		return nil, fmt.Errorf("it is not valid YAML: %s", wire.Clip(strings.TrimPrefix(err.Error(), "yaml: "), 300))
 	} else if len(root.Content) == 0 {
 		return []byte(wire.Null), nil
 	}
