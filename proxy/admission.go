@@ -19,7 +19,9 @@ func (p *Proxy) admitCall(call *wire.Call) error {
 	if !p.calls.enter(caller.Account(), limit) {
 		return wire.Denyf("%d calls of this user are in flight, which is limits.calls_per_user; try again shortly", limit)
 	}
-	if p.draining.Load() && call.Round.Number == 0 {
+	// A replica decides this for each HTTP request, while it can still be sent elsewhere.
+	decided := p.cluster != nil && (caller.Transport == "http" || caller.Transport == "sse" && !caller.IsModern())
+	if p.draining.Load() && call.Round.Number == 0 && !decided {
 		p.calls.leave(caller.Account())
 		return errDraining
 	}

@@ -31,10 +31,14 @@ type toolbox struct {
 
 // Toolbox returns a guest's tools, or an error if its profile is not there for it.
 func (p *Proxy) Toolbox(g Guest) (wire.Toolbox, error) {
-	return p.toolbox(g, "", "", wire.Trace{})
+	tools, err := p.toolbox(g, "", "", wire.Trace{})
+	if err != nil {
+		return nil, err
+	}
+	return tools, nil
 }
 
-func (p *Proxy) toolbox(g Guest, transport, label string, trace wire.Trace) (wire.Toolbox, error) {
+func (p *Proxy) toolbox(g Guest, transport, label string, trace wire.Trace) (*toolbox, error) {
 	from := entrance{Identity: g.Identity, profile: cmp.Or(g.Profile, g.Identity.Profile), transport: transport}
 	caller := from.caller()
 	if confined := g.Identity.Profile; confined != "" && confined != caller.Profile || !p.options.Exists(caller) {
@@ -62,13 +66,19 @@ func (p *Proxy) ServeGuest(w http.ResponseWriter, r *http.Request, client string
 	switch {
 	case err != nil:
 		refuse(w, http.StatusNotFound, "", invalid(err.Error()))
+		return
+	case p.cluster != nil:
+		if p.guestElsewhere(w, r, tools.caller) {
+			return
+		}
 	case p.draining.Load():
 		refuseHost(w, "", errDraining)
+		return
 	default:
 		p.replies.add()
-		defer p.replies.done()
-		serve(tools)
 	}
+	defer p.replies.done()
+	serve(tools)
 }
 
 func (t *toolbox) Tools(ctx context.Context) (*wire.Listing, error) {

@@ -101,7 +101,7 @@ func (p *Proxy) callModern(ctx context.Context, caller *wire.Caller, req *reques
 	}
 	call.Round.Answers, call.LogLevel = answers.Object(), wire.ParseLevel(req.meta.Get(wire.MetaLogLevel))
 	if state := req.Params.Get("requestState"); state.Given() {
-		t, err := p.openTicket(state.Text(), caller, req)
+		t, err := p.openTicket(ctx, state.Text(), caller, req)
 		if err == nil && t.Parked {
 			var r *run
 			if r, err = p.resume(t, req, call.Round.Answers); err == nil {
@@ -130,10 +130,15 @@ func (p *Proxy) conclude(call *wire.Call, req *request, result wire.Object) (wir
 		last.ID, last.Round.Number, last.Round.Asked = call.ID, call.Round.Number+1, wire.Asked(result)
 		return p.turnAway(p.ctx, last, err)
 	}
-	return result.With("requestState", p.sealTicket(ticket{
+	t := ticket{
 		Call: call.ID, Round: call.Round.Number + 1, Server: call.Server,
 		State: string(result.Get("requestState")), Asked: wire.Asked(result), Notes: call.Notes,
-	}, call.Caller, req)), nil
+	}
+	// A process may protect its state with a key that its twin on another replica does not have.
+	if call.Link.Transport == "stdio" {
+		t.Home = p.home()
+	}
+	return result.With("requestState", p.sealTicket(t, call.Caller, req)), nil
 }
 
 // notifyModern sends what a modern host asked for with this request, and nothing else.

@@ -100,7 +100,9 @@ func (p *Proxy) resume(t ticket, req *request, answers wire.Object) (*run, error
 	p.parking.mu.Lock()
 	defer p.parking.mu.Unlock()
 	r := p.parking.runs[t.Call]
-	if r == nil || r.req != nil || r.round != t.Round {
+	if t.Home != p.home() {
+		return nil, wire.Failf("the replica that held this call has stopped or cannot be reached; the call may have run in part, so check its effect before calling again without requestState")
+	} else if r == nil || r.req != nil || r.round != t.Round {
 		return nil, wire.Failf("this requestState has been used, or the call that it paused has ended; call again without it")
 	}
 	r.unwatch()
@@ -126,7 +128,7 @@ func (r *run) wait(ctx context.Context, req *request) (wire.Object, error) {
 		if requests, round := r.park(); requests != nil {
 			return wire.Fields(
 				wire.Field("resultType", `"input_required"`), wire.Field("inputRequests", requests.JSON()),
-				wire.Field("requestState", r.proxy.sealTicket(ticket{Call: r.id, Round: round, Parked: true}, r.caller, req)),
+				wire.Field("requestState", r.proxy.sealTicket(ticket{Call: r.id, Round: round, Parked: true, Home: r.proxy.home()}, r.caller, req)),
 			), nil
 		}
 		select {

@@ -23,6 +23,11 @@ type Options struct {
 	// Key seals the requestState that hosts see.
 	Key     *seal.Key
 	Version string
+	// Cluster is nil for a proxy on its own.
+	Cluster Cluster
+	// HoldsState says whether a call's server keeps state for each host, so that one replica must get all of that host's calls to it.
+	// A call with no method stands for any.
+	HoldsState func(*wire.Call) bool
 }
 
 // Settings are what can change while a Proxy runs.
@@ -60,7 +65,10 @@ type Proxy struct {
 	serverInfo wire.JSON
 	ctx        context.Context
 	stop       context.CancelFunc
-	draining   atomic.Bool
+	cluster    Cluster
+	// draining is set when Drain begins, and drained when it ends. Busy sessions of a replica are served until lastCall.
+	draining, drained atomic.Bool
+	lastCall          atomic.Pointer[time.Time]
 
 	calls    tally // in flight, parked ones too
 	presence tally // sessions, sockets and listen streams
@@ -78,7 +86,7 @@ type Proxy struct {
 
 // New returns a proxy that serves at once.
 func New(options Options, settings Settings) *Proxy {
-	p := &Proxy{options: options, sessions: map[string]*session{}, channels: map[string]*duplex{}, passes: map[*pass]struct{}{}}
+	p := &Proxy{options: options, cluster: options.Cluster, sessions: map[string]*session{}, channels: map[string]*duplex{}, passes: map[*pass]struct{}{}}
 	p.parking.runs = map[string]*run{}
 	p.serverInfo = wire.Fields(wire.Field("name", `"patchbay"`), wire.Field("version", wire.Quote(options.Version))).JSON()
 	p.ctx, p.stop = context.WithCancel(context.Background())
@@ -102,12 +110,24 @@ func (p *Proxy) Load() Load {
 	return Load{p.presence.count(), p.calls.count(), p.parking.parked.count()}
 }
 
-// Drain refuses new calls and waits until those in flight are answered, or ctx
-// ends. Answers to their questions are still taken.
+// Drain refuses new calls, or as a replica hands them to others, and waits until those
+// in flight are answered, or ctx ends. Answers to their questions are still taken.
 func (p *Proxy) Drain(ctx context.Context) {
+	end, _ := ctx.Deadline()
+	p.lastCall.Store(new(time.Now().Add(time.Until(end) / 2)))
 	p.draining.Store(true)
-	p.calls.awaitZero(ctx)
-	p.replies.awaitZero(ctx)
+	if p.home() != "" {
+		select {
+		case <-time.After(lameDuck):
+		case <-ctx.Done():
+		}
+	}
+	// A request that was let in a moment ago may yet become a call, and a call be parked.
+	for again := true; again; again = ctx.Err() == nil && (p.calls.count() > 0 || !p.drained.Swap(true)) {
+		p.calls.awaitZero(ctx)
+		p.replies.awaitZero(ctx)
+	}
+	p.drained.Store(true)
 }
 
 // Close cancels what is still running, and ends every session and stream.

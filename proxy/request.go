@@ -11,6 +11,8 @@ import (
 // request is a host's message, and the way back for what belongs to it.
 type request struct {
 	wire.Message
+	// text is the body that it came as, if it may have to go to another replica.
+	text  wire.JSON
 	meta  wire.Object
 	trace wire.Trace
 	out   outlet

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"crypto/rand"
 	"net/http"
 	"net/url"
 	"strings"
@@ -29,7 +28,7 @@ func (p *Proxy) openChannel(w http.ResponseWriter, r *http.Request, from entranc
 		return
 	}
 	defer p.presence.leave(from.Owner())
-	d, id := p.newDuplex(from), rand.Text()
+	d, id := p.newDuplex(from), p.newName()
 	p.mu.Lock()
 	p.channels[id] = d
 	p.mu.Unlock()
@@ -58,13 +57,36 @@ func (p *Proxy) postToChannel(w http.ResponseWriter, r *http.Request, from entra
 	p.mu.Lock()
 	d := p.channels[id]
 	p.mu.Unlock()
+	if d == nil && p.cluster != nil {
+		value, ok := p.readBody(w, r, func(glimpse wire.Glimpse, err error) { p.tellOwner(r, id, glimpse, err) })
+		if !ok || p.toOwner(w, r, id, value) {
+			return
+		}
+	}
 	if d == nil || !d.from.same(&from) {
 		refuse(w, http.StatusNotFound, "", invalid("the session has ended or never began; open /sse again"))
 		return
 	}
 	d.box.awaitRoom(d.ctx)
-	if value, ok := p.readBody(w, r, func(glimpse wire.Glimpse, err error) { d.failQuestion(glimpse, err) }); ok {
-		d.receive(value, traceOf(r))
-		w.WriteHeader(http.StatusAccepted)
+	value, ok := p.readBody(w, r, func(glimpse wire.Glimpse, err error) { d.failQuestion(glimpse, err) })
+	if !ok {
+		return
 	}
+	p.replies.add()
+	defer p.replies.done()
+	if d.moves(value) {
+		refuse(w, http.StatusNotFound, "", errMoved)
+		if d.answering.count() == 0 {
+			d.end()
+		}
+		return
+	}
+	d.receive(value, traceOf(r))
+	w.WriteHeader(http.StatusAccepted)
+}
+
+func (d *duplex) moves(value wire.JSON) bool {
+	d.receiving.Lock()
+	defer d.receiving.Unlock()
+	return d.session != nil && d.session.moves(value)
 }

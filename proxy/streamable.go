@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"net/http"
 	"sync"
@@ -18,6 +17,7 @@ func (p *Proxy) serveStreamable(w http.ResponseWriter, r *http.Request, from ent
 		p.servePost(w, r, from)
 	case sessionless || r.Method != http.MethodGet && r.Method != http.MethodDelete:
 		refuseMethod(w, "POST", "this is an MCP endpoint: POST to it, or use GET and DELETE with an Mcp-Session-Id; the HTTP+SSE transport is at /sse")
+	case p.toOwner(w, r, r.Header.Get(wire.HeaderSession), ""):
 	default:
 		s := p.findSession(w, r, from, "")
 		if s == nil {
@@ -38,7 +38,9 @@ func (p *Proxy) servePost(w http.ResponseWriter, r *http.Request, from entrance)
 		p.mu.Lock()
 		s := p.sessions[r.Header.Get(wire.HeaderSession)]
 		p.mu.Unlock()
-		if s != nil && s.from.same(&from) {
+		if s == nil {
+			p.tellOwner(r, r.Header.Get(wire.HeaderSession), glimpse, err)
+		} else if s.from.same(&from) {
 			s.takeUnreadable(glimpse, err)
 		}
 	}
@@ -57,7 +59,7 @@ func (p *Proxy) servePost(w http.ResponseWriter, r *http.Request, from entrance)
 		return
 	}
 	req := newRequest(m)
-	req.trace = traceOf(r)
+	req.trace, req.text = traceOf(r), value
 	switch {
 	case isModernPost(r, req):
 		p.postModern(w, r, from, req)
@@ -90,8 +92,13 @@ func (p *Proxy) postModern(w http.ResponseWriter, r *http.Request, from entrance
 		refuse(w, http.StatusBadRequest, req.ID, err)
 		return
 	}
-	if req.Method != wire.Listen {
-		p.replies.add()
+	answered, here := p.toHome(w, r, caller, req)
+	if answered || !p.takes(w, r, string(req.text), req.ID, here) {
+		return
+	}
+	if req.Method == wire.Listen {
+		p.replies.done()
+	} else {
 		defer p.replies.done()
 	}
 	ctx, cancel := context.WithCancel(r.Context())
@@ -116,7 +123,10 @@ func modernStatus(err error) int {
 }
 
 func (p *Proxy) postInitialize(w http.ResponseWriter, r *http.Request, from entrance, req *request) {
-	if err := p.admitHost(from.Owner()); err != nil {
+	if err := p.admitHost(from.Owner()); errors.Is(err, errDraining) && p.cluster != nil {
+		p.handOff(w, r, string(req.text), req.ID)
+		return
+	} else if err != nil {
 		refuseHost(w, req.ID, err)
 		return
 	}
@@ -126,7 +136,7 @@ func (p *Proxy) postInitialize(w http.ResponseWriter, r *http.Request, from entr
 		refuse(w, http.StatusBadRequest, req.ID, err)
 		return
 	}
-	id := rand.Text()
+	id := p.newName()
 	s.remove = sync.OnceFunc(func() {
 		s.end()
 		p.mu.Lock()
@@ -170,6 +180,9 @@ func (p *Proxy) findSession(w http.ResponseWriter, r *http.Request, from entranc
 }
 
 func (p *Proxy) postLegacy(w http.ResponseWriter, r *http.Request, from entrance, req *request) {
+	if p.toOwner(w, r, r.Header.Get(wire.HeaderSession), req.text) {
+		return
+	}
 	s := p.findSession(w, r, from, req.ID)
 	if s == nil {
 		return
@@ -182,6 +195,10 @@ func (p *Proxy) postLegacy(w http.ResponseWriter, r *http.Request, from entrance
 	}
 	p.replies.add()
 	defer p.replies.done()
+	if s.moves(req.text) {
+		refuse(w, http.StatusNotFound, req.ID, errMoved)
+		return
+	}
 	out := s.newReply(w, r, from.Identity)
 	req.out = out
 	out.finish(http.StatusOK, s.begin(req)())
@@ -191,6 +208,8 @@ func (p *Proxy) postBatch(w http.ResponseWriter, r *http.Request, from entrance,
 	if r.Header.Get(wire.HeaderSession) == "" {
 		refuse(w, http.StatusBadRequest, "", errNoBatches)
 		return
+	} else if p.toOwner(w, r, r.Header.Get(wire.HeaderSession), batch) {
+		return
 	}
 	s := p.findSession(w, r, from, "")
 	if s == nil {
@@ -199,6 +218,10 @@ func (p *Proxy) postBatch(w http.ResponseWriter, r *http.Request, from entrance,
 	defer s.leaveWith(r)()
 	p.replies.add()
 	defer p.replies.done()
+	if s.moves(batch) {
+		refuse(w, http.StatusNotFound, "", errMoved)
+		return
+	}
 	out := s.newReply(w, r, from.Identity)
 	switch run, err := s.beginBatch(batch, out, traceOf(r)); {
 	case err != nil:

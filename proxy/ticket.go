@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"maps"
 	"sync"
 	"time"
@@ -22,7 +23,9 @@ type ticket struct {
 	State  string            `json:"state,omitzero"` // the server's own, as JSON
 	Asked  map[string]string `json:"asked,omitempty"`
 	Notes  map[string]string `json:"notes,omitempty"`
-	// Once is set if the notes hold a person's yes. It names the ticket among those that are unspent.
+	// Home is the replica that has the parked call, or the process whose state this is.
+	Home string `json:"home,omitzero"`
+	// Once is set if the notes hold a person's yes. It names the ticket, so that it can be spent.
 	Once string `json:"once,omitzero"`
 }
 
@@ -38,13 +41,23 @@ func binding(caller *wire.Caller, req *request) []string {
 func (p *Proxy) sealTicket(t ticket, caller *wire.Caller, req *request) wire.JSON {
 	t.Expires = time.Now().Add(p.limits().ParkedTime).UnixMilli()
 	if t.Notes[wire.ConsentNote] != "" {
-		t.Once = p.unspent.add(t.Expires)
+		if t.Once = wire.NewID(); p.cluster == nil {
+			p.unspent.add(t.Once, t.Expires)
+		}
 	}
 	content, _ := json.Marshal(t, jsontext.AllowInvalidUTF8(true)) // strings and numbers always can be
 	return wire.Quote(p.options.Key.Seal(content, binding(caller, req)...))
 }
 
-func (p *Proxy) openTicket(state string, caller *wire.Caller, req *request) (ticket, error) {
+// home is empty for a proxy on its own.
+func (p *Proxy) home() string {
+	if p.cluster == nil {
+		return ""
+	}
+	return p.cluster.Self()
+}
+
+func (p *Proxy) readTicket(state string, caller *wire.Caller, req *request) (ticket, error) {
 	var t ticket
 	content, err := p.options.Key.Open(state, binding(caller, req)...)
 	if err != nil || json.Unmarshal(content, &t) != nil {
@@ -53,7 +66,22 @@ func (p *Proxy) openTicket(state string, caller *wire.Caller, req *request) (tic
 	if time.Now().UnixMilli() > t.Expires {
 		return t, wire.Errorf(wire.InvalidParams, "requestState has expired, after limits.parked_time (%s); call again without it", p.limits().ParkedTime)
 	}
-	if t.Once != "" && !p.unspent.take(t.Once) {
+	return t, nil
+}
+
+// openTicket also spends one that works once.
+func (p *Proxy) openTicket(ctx context.Context, state string, caller *wire.Caller, req *request) (ticket, error) {
+	t, err := p.readTicket(state, caller, req)
+	if err != nil || t.Once == "" {
+		return t, err
+	}
+	fresh := p.unspent.take(t.Once)
+	if p.cluster != nil {
+		if fresh, err = p.cluster.Spend(ctx, t.Once, time.UnixMilli(t.Expires)); err != nil {
+			return t, wire.Failf("the call holds a consent, which cannot be checked while the proxy's store is down; try again shortly")
+		}
+	}
+	if !fresh {
 		return t, wire.Errorf(wire.InvalidParams, "requestState has been used, and the consent that it held was for one call; call again without it")
 	}
 	return t, nil
@@ -66,7 +94,7 @@ type unspent struct {
 	swept   int // how many were left by the last sweep
 }
 
-func (u *unspent) add(expires int64) string {
+func (u *unspent) add(id string, expires int64) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.tickets == nil {
@@ -76,9 +104,7 @@ func (u *unspent) add(expires int64) string {
 		maps.DeleteFunc(u.tickets, func(_ string, expires int64) bool { return expires < now })
 		u.swept = len(u.tickets)
 	}
-	id := wire.NewID()
 	u.tickets[id] = expires
-	return id
 }
 
 func (u *unspent) take(id string) bool {

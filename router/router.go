@@ -31,7 +31,9 @@ type Options struct {
 	Last []wire.Step
 	// Key seals task ids.
 	Key *seal.Key
-	Log *slog.Logger
+	// Home, if set, names this replica in the ids of tasks that need one of its connections.
+	Home func() string
+	Log  *slog.Logger
 }
 
 // Router presents many sources as one.
@@ -53,7 +55,7 @@ type Router struct {
 // New returns a router with no servers.
 func New(options Options) *Router {
 	r := &Router{log: options.Log, screens: options.Screens, present: options.Present, admit: options.Watchable, watchers: map[*watcher]struct{}{}}
-	r.tasks = newTasks(options.Key, r)
+	r.tasks = newTasks(options.Key, options.Home, r)
 	r.table.Store(newTable(Config{}, r.log))
 
 	steps := slices.Concat(
@@ -101,6 +103,22 @@ func (r *Router) Exists(caller *wire.Caller) bool {
 // Sees reports whether a server is there for a caller.
 func (r *Router) Sees(caller *wire.Caller, server string) bool {
 	return r.table.Load().scope(caller).byName[server] != nil
+}
+
+// TaskHome returns the Options.Home that a caller's task id was made with, or "".
+func (r *Router) TaskHome(caller *wire.Caller, id string) string {
+	if ref := r.tasks.unseal(caller, id); ref != nil {
+		return ref.home
+	}
+	return ""
+}
+
+// Locate returns the server that a call would go to, or "". It waits for none, and leaves the call as it is.
+func (r *Router) Locate(call wire.Call) string {
+	ended, end := context.WithCancel(context.Background())
+	end()
+	_, _ = r.locate(ended, &call)
+	return call.Server
 }
 
 // Handle runs a call through the chain.

@@ -22,19 +22,21 @@ type taskRef struct {
 	server, connection string
 	call, tool         string // that made it
 	id                 string // the server's own
+	home               string // of the replica that has the connection
 }
 
 // tasks keeps servers' task ids from hosts, and each user's tasks from the others.
 type tasks struct {
 	key    *seal.Key
+	home   func() string
 	router *Router
 
 	mu     sync.Mutex
 	issued map[string][]string // by owner; only the legacy era lists tasks
 }
 
-func newTasks(key *seal.Key, router *Router) *tasks {
-	return &tasks{key: key, router: router, issued: map[string][]string{}}
+func newTasks(key *seal.Key, home func() string, router *Router) *tasks {
+	return &tasks{key: key, home: home, router: router, issued: map[string][]string{}}
 }
 
 func taskBinding(caller *wire.Caller) []string {
@@ -42,14 +44,25 @@ func taskBinding(caller *wire.Caller) []string {
 }
 
 func (t *tasks) seal(caller *wire.Caller, ref taskRef) wire.JSON {
-	content := wire.Strings([]string{ref.server, ref.connection, ref.call, ref.tool, ref.id})
-	return wire.Quote(t.key.Seal([]byte(content), taskBinding(caller)...))
+	parts := []string{ref.server, ref.connection, ref.call, ref.tool, ref.id}
+	if t.home != nil && ref.connection != "" {
+		parts = append(parts, t.home())
+	}
+	return wire.Quote(t.key.Seal([]byte(wire.Strings(parts)), taskBinding(caller)...))
+}
+
+// unseal returns nil for an id that the caller was not given.
+func (t *tasks) unseal(caller *wire.Caller, public string) *taskRef {
+	content, err := t.key.Open(public, taskBinding(caller)...)
+	parts := append(wire.JSON(content).Elements(), "") // a proxy on its own names no home
+	if err != nil || len(parts) < 6 {
+		return nil
+	}
+	return &taskRef{parts[0].Text(), parts[1].Text(), parts[2].Text(), parts[3].Text(), parts[4].Text(), parts[5].Text()}
 }
 
 func (t *tasks) open(s *scope, caller *wire.Caller, public string) (*target, error) {
-	content, err := t.key.Open(public, taskBinding(caller)...)
-	if parts := wire.JSON(content).Elements(); err == nil && len(parts) == 5 {
-		ref := &taskRef{parts[0].Text(), parts[1].Text(), parts[2].Text(), parts[3].Text(), parts[4].Text()}
+	if ref := t.unseal(caller, public); ref != nil {
 		if route := s.byName[ref.server]; route != nil && route.admits(ref.tool) {
 			return &target{route: route, public: public, task: ref}, nil
 		}
@@ -87,7 +100,7 @@ func (t *tasks) step(next wire.Handler) wire.Handler {
 		if ref == nil {
 			ref = &taskRef{server: call.Server, call: call.ID, tool: call.Name}
 		}
-		host := &taskHost{Host: call.Host, tasks: t, caller: call.Caller, ref: *ref}
+		host := &taskHost{Host: call.Host, tasks: t, caller: call.Caller, ref: *ref, public: targetOf(ctx).public}
 		call.Host = host
 		call.Connected = func(connection string) { host.ref.connection = connection }
 		result, err := next.Handle(ctx, call)
@@ -107,11 +120,16 @@ type taskHost struct {
 	tasks  *tasks
 	caller *wire.Caller
 	ref    taskRef
+	// public is the id that the host has for ref.id. A key that has rotated since would seal it differently.
+	public string
 }
 
 func (h *taskHost) publish(holder wire.Object) wire.Object {
 	public := func(id wire.JSON) wire.JSON {
 		ref := h.ref
+		if ref.id != "" && ref.id == id.Text() {
+			return wire.Quote(h.public)
+		}
 		ref.id = id.Text()
 		return h.tasks.seal(h.caller, ref)
 	}

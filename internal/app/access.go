@@ -32,6 +32,14 @@ type access struct {
 	wired chan struct{}
 }
 
+// OpenStore opens the store that a config names.
+func OpenStore(ctx context.Context, c *config.Config) (*store.Store, error) {
+	if c.StoreURL != "" {
+		return store.Connect(ctx, c.StoreURL)
+	}
+	return store.Open(ctx, c.DataDir)
+}
+
 // OpenAccounts is for a command that uses accounts and starts no server. Close them before the store.
 func OpenAccounts(ctx context.Context, c *config.Config, options oauth.Options) (*oauth.Accounts, error) {
 	var err error
@@ -43,7 +51,7 @@ func OpenAccounts(ctx context.Context, c *config.Config, options oauth.Options) 
 
 func (a *App) openAccess(c *config.Config, key *seal.Key) (err error) {
 	a.key, a.wired = key, make(chan struct{})
-	if a.store, err = store.Open(a.ctx, c.DataDir); err != nil {
+	if a.store, err = OpenStore(a.ctx, c); err != nil {
 		return err
 	}
 	a.auth, err = auth.New(a.ctx, c, auth.Options{Store: a.store, Key: key, Log: a.log.Logger, Refused: a.refused, Changed: func() {
@@ -55,7 +63,7 @@ func (a *App) openAccess(c *config.Config, key *seal.Key) (err error) {
 		return errors.Join(err, a.store.Close())
 	}
 	a.accounts, err = OpenAccounts(a.ctx, c, oauth.Options{
-		Store: a.store, Log: a.log.Logger, Changed: a.accountChanged, SubjectToken: a.auth.SubjectToken, LinkURL: a.linkURL,
+		Store: a.store, Log: a.log.Logger, Changed: a.accountChanged, SubjectToken: a.auth.SubjectToken, LinkURL: a.linkURL, NewState: a.newState,
 	})
 	if err != nil {
 		a.auth.Close()

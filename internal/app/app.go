@@ -6,15 +6,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/audit"
 	"github.com/patchbay-mcp/patchbay/internal/auth"
+	"github.com/patchbay-mcp/patchbay/internal/cluster"
 	"github.com/patchbay-mcp/patchbay/internal/config"
-	"github.com/patchbay-mcp/patchbay/internal/seal"
 	"github.com/patchbay-mcp/patchbay/proxy"
 	"github.com/patchbay-mcp/patchbay/router"
 	"github.com/patchbay-mcp/patchbay/telemetry"
@@ -30,6 +29,7 @@ type App struct {
 	journal *audit.Journal
 	router  *router.Router
 	proxy   *proxy.Proxy
+	cluster *cluster.Cluster // nil for a proxy on its own
 	meters  *telemetry.Telemetry
 	sinks   sinks
 	access
@@ -53,7 +53,7 @@ type App struct {
 // Start begins to connect to the servers, and returns at once.
 func Start(c *config.Config, version string, log *telemetry.Log) (*App, error) {
 	log.SetSecrets(secrets(c))
-	key, err := seal.Load(filepath.Join(c.DataDir, "keys", "seal.key"))
+	key, err := sealKey(c, "seal.key")
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,13 @@ func Start(c *config.Config, version string, log *telemetry.Log) (*App, error) {
 	}
 	a.startGuards(c)
 	a.router = a.newRouter()
-	a.proxy = proxy.New(proxy.Options{Source: a.search.Wrap(a.router), Exists: a.router.Exists, Refused: a.refused, Key: key, Version: version}, a.proxySettings(c))
+	front := proxy.Options{Source: a.router, Exists: a.router.Exists, Refused: a.refused, Key: key, Version: version}
+	if c.Replicated() {
+		a.cluster = cluster.New(cluster.Options{Store: a.store, Key: key, Source: a.router, TaskHome: a.router.TaskHome, Log: log.Logger})
+		front.Source, front.Cluster, front.HoldsState = a.cluster, a.cluster, a.holdsState
+	}
+	front.Source = a.search.Wrap(front.Source)
+	a.proxy = proxy.New(front, a.proxySettings(c))
 
 	a.current.Store(&generation{config: c})
 	a.loaded = a.fingerprint()
@@ -101,18 +107,35 @@ func (a *App) ServeStream(profile string, in io.Reader, out io.Writer) error {
 }
 
 // Drain fails readiness, refuses new calls, and gives those in flight limits.shutdown_grace, or until ctx ends.
-func (a *App) Drain(ctx context.Context) {
+func (a *App) Drain(ctx context.Context) { a.drain(ctx, nil) }
+
+// drain closes a replica's listener once its own calls are done, and then waits for those that only pass through it.
+func (a *App) drain(ctx context.Context, listener io.Closer) {
 	a.stopping.Store(true)
 	ctx, cancel := context.WithTimeout(ctx, a.current.Load().config.Limits.ShutdownGrace)
 	defer cancel()
+	if a.home() == "" {
+		a.proxy.Drain(ctx)
+		return
+	}
+	a.cluster.Leave()
 	a.proxy.Drain(ctx)
+	_ = listener.Close()
+	a.cluster.Drain(ctx)
 }
 
 // Close fails the calls that are left, and ends every process, session and stream.
 func (a *App) Close() error {
 	a.closed.Do(func() {
 		a.closeServers()
+		if a.cluster != nil {
+			// Streams to and from other replicas end beside those of hosts.
+			ctx, cancel := context.WithTimeout(context.Background(), lastWords)
+			defer cancel()
+			a.work.Go(func() { a.cluster.Close(ctx) })
+		}
 		a.proxy.Close()
+		a.work.Wait()
 		a.router.Close()
 		a.closeGuards()
 		a.closeErr = errors.Join(a.closeAccess(), a.journal.Close())

@@ -54,6 +54,7 @@ func (a *App) newRouter() *router.Router {
 		Present:   a.search.Present,
 		Watchable: a.policy.Watchable,
 		Key:       a.key,
+		Home:      a.home,
 		Log:       a.log.Logger,
 	})
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/patchbay-mcp/patchbay/internal/cluster"
 )
 
 // lastWords is how long hosts get to take their last answers when the proxy stops.
@@ -29,6 +31,11 @@ func (a *App) Serve(stopping, hurry context.Context, listener net.Listener) erro
 	pages, bound := a.pages(), a.URL(listener.Addr())
 	a.bound.Store(&bound)
 	server := a.newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { a.route(w, r, pages) }))
+	if a.cluster != nil {
+		if err := a.join(listener.Addr(), server.Handler); err != nil {
+			return err
+		}
+	}
 	serve := server.Serve
 	if a.current.Load().certificate != nil {
 		server.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return a.current.Load().certificate, nil }}
@@ -42,7 +49,7 @@ func (a *App) Serve(stopping, hurry context.Context, listener net.Listener) erro
 	case <-stopping.Done():
 		// The listener stays open meanwhile, since calls may need their hosts' answers.
 		a.log.Info("shutting down")
-		a.Drain(hurry)
+		a.drain(hurry, listener)
 	}
 
 	a.closeServers()
@@ -102,6 +109,10 @@ func (a *App) route(w http.ResponseWriter, r *http.Request, pages *http.ServeMux
 	if r.ContentLength != 0 {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(a.current.Load().config.Limits.BodyTimeout))
 	}
+	// A load balancer must not be left with a connection that is about to be closed under a request.
+	if a.cluster != nil && a.stopping.Load() {
+		w.Header().Set("Connection", "close")
+	}
 	switch r.URL.Path {
 	case "/healthz":
 		_, _ = io.WriteString(w, "ok\n")
@@ -111,6 +122,12 @@ func (a *App) route(w http.ResponseWriter, r *http.Request, pages *http.ServeMux
 			return
 		}
 		_, _ = io.WriteString(w, "ready\n")
+	case cluster.LinkPath:
+		if a.cluster == nil {
+			http.NotFound(w, r)
+			return
+		}
+		a.cluster.ServeLink(w, r)
 	case "/metrics":
 		if who, ok := a.proxy.Admit(w, r); ok && who.Admin {
 			a.meters.Metrics().ServeHTTP(w, r)
@@ -122,7 +139,7 @@ func (a *App) route(w http.ResponseWriter, r *http.Request, pages *http.ServeMux
 	default:
 		if !isPage(r.URL.Path) {
 			a.proxy.ServeHTTP(w, r)
-		} else if a.proxy.AdmitHostName(w, r) {
+		} else if a.proxy.AdmitHostName(w, r) && !a.toLinker(w, r) {
 			pages.ServeHTTP(w, r)
 		}
 	}

@@ -74,6 +74,7 @@ var configSections = map[string]func(*config.Config) any{
 	"approvals":       func(c *config.Config) any { return c.Approvals },
 	"pinning":         func(c *config.Config) any { return c.Pinning },
 	"plugins":         func(c *config.Config) any { return c.Plugins },
+	"cluster":         func(c *config.Config) any { return c.Cluster },
 	"names":           func(c *config.Config) any { return c.Names },
 	"limits":          func(c *config.Config) any { return c.Limits },
 	"audit":           func(c *config.Config) any { return c.Audit },

@@ -85,6 +85,9 @@ func (a *App) Reload(next *config.Config) error {
 	if err := a.keepFixedSettings(former.config, next); err != nil {
 		return err
 	}
+	if err := a.rotateKeys(former.config, next); err != nil {
+		return err
+	}
 	for _, warning := range next.Warnings {
 		a.log.Warn(warning)
 	}
@@ -134,7 +137,13 @@ func (a *App) keepFixedSettings(former, next *config.Config) error {
 		needsRestart("tls", true)
 		next.TLS = former.TLS
 	}
-	next.MetricsListen = former.MetricsListen
+	needsRestart("store.url", next.StoreURL != former.StoreURL)
+	needsRestart("cluster.advertise", next.Cluster.Advertise != former.Cluster.Advertise)
+	if (len(next.Cluster.Keys) == 0) != (len(former.Cluster.Keys) == 0) {
+		needsRestart("cluster.keys", true)
+		next.Cluster.Keys = former.Cluster.Keys
+	}
+	next.MetricsListen, next.StoreURL, next.Cluster.Advertise = former.MetricsListen, former.StoreURL, former.Cluster.Advertise
 	next.Listen, next.DataDir, next.Limits.HeaderTimeout = former.Listen, former.DataDir, former.Limits.HeaderTimeout
 	return nil
 }

@@ -32,6 +32,9 @@ type Config struct {
 	// Pinning is "off", "warn" or "enforce".
 	Pinning string
 	Plugins []Plugin
+	// StoreURL is PostgreSQL's, or empty for SQLite in DataDir.
+	StoreURL string
+	Cluster  Cluster
 	// MetricsListen is where /metrics is also served, to anyone. It is empty for nowhere.
 	MetricsListen string
 

@@ -40,6 +40,7 @@ func Load(options Options) (*Config, error) {
 	r.checkDataDir()
 	r.checkExposure()
 	r.checkTLS()
+	r.checkCluster()
 	r.readServers()
 	r.checkViews()
 	if err := r.err(); err != nil {
@@ -58,20 +59,32 @@ func DataDir(options Options) (string, error) {
 		return "", err
 	}
 	options.NoFile = options.NoFile || layers.IsSet(dataDirSetting.key)
+	c, err := loadSome(options, dataDirSetting)
+	if err != nil {
+		return "", err
+	}
+	return c.DataDir, nil
+}
+
+// LoadState is Load for a command that starts no server. It reads DataDir, StoreURL and Cluster.Keys, and needs no file.
+func LoadState(options Options) (*Config, error) {
+	return loadSome(options, dataDirSetting, storeSetting, keysSetting)
+}
+
+func loadSome(options Options, some ...setting) (*Config, error) {
 	r, err := newReader(options)
 	if errors.Is(err, ErrNotFound) {
 		options.NoFile = true
 		r, err = newReader(options)
 	}
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	r.readSetting(dataDirSetting)
+	for _, s := range some {
+		r.readSetting(s)
+	}
 	r.checkDataDir()
-	if err := r.err(); err != nil {
-		return "", err
-	}
-	return r.config.DataDir, nil
+	return r.config, r.err()
 }
 
 // reader is the state of one load.

@@ -60,7 +60,7 @@ func (a *Accounts) Begin(ctx context.Context, server config.Server, owner, redir
 		scopes = union(scopes, []string{"offline_access"})
 	}
 	flow := &Flow{
-		State: rand.Text(), server: server, owner: owner, redirectURL: redirectURL, verifier: oauth2.GenerateVerifier(),
+		State: a.options.NewState(), server: server, owner: owner, redirectURL: redirectURL, verifier: oauth2.GenerateVerifier(),
 		grant:       grant{Client: c, Resource: found.resource, Scopes: scopes, RevokeURL: meta.RevocationEndpoint},
 		namesItself: meta.AuthorizationResponseIssParameterSupported,
 	}

@@ -4,6 +4,7 @@ package oauth
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -31,6 +32,8 @@ type Options struct {
 	SubjectToken func(owner string) (string, bool)
 	// LinkURL returns the page where a user links their account. It is "" if this process serves no pages.
 	LinkURL func(server string, caller *wire.Caller) string
+	// NewState makes a Flow's State. If nil, that is random.
+	NewState func() string
 }
 
 // Accounts is every account of one data folder.
@@ -54,6 +57,9 @@ type Accounts struct {
 func New(ctx context.Context, options Options) (*Accounts, error) {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
+	}
+	if options.NewState == nil {
+		options.NewState = rand.Text
 	}
 	a := &Accounts{options: options, flights: map[string]*flight{}, minted: map[string]minted{}}
 	if err := a.reload(ctx); err != nil {

@@ -1,0 +1,5 @@
+package storetest
+
+import "os/exec"
+
+func unprivileged(*exec.Cmd, string) error { return nil }
