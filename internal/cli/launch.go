@@ -85,6 +85,7 @@ func (l *launcher) run(cmd *cobra.Command, c *config.Config, use func(running) e
 	}
 	r := running{config: c, reload: func() (*config.Config, error) { return l.load(cmd) }}
 	r.log = telemetry.NewLog(cmd.ErrOrStderr(), level, term.IsTerminal(int(os.Stderr.Fd())))
+	limitMemory(r.log.Logger)
 
 	var watching sync.WaitGroup
 	defer watching.Wait()

@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/process"
-	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
 // usageError is a wrong call, as against a failure that was found.
@@ -68,34 +65,3 @@ func rootCommand() *cobra.Command {
 }
 
 func options(cmd *cobra.Command) config.Options { return config.Options{Flags: cmd.Flags()} }
-
-// version is the module's, which Go derives from the repository's tag or commit.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
-}
-
-func versionCommand() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use:   "version",
-		Short: "Print the version and the protocol revisions",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			platform := runtime.GOOS + "/" + runtime.GOARCH
-			text := fmt.Sprintf("patchbay %s (%s, %s)\nMCP revisions %s to %s", version(), runtime.Version(), platform, wire.Revision20241105, wire.Modern)
-			if asJSON {
-				text = string(wire.Fields(
-					wire.Field("version", wire.Quote(version())), wire.Field("go", wire.Quote(runtime.Version())),
-					wire.Field("platform", wire.Quote(platform)), wire.Field("revisions", wire.Strings(wire.Revisions)),
-				).JSON())
-			}
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), text)
-			return err
-		},
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
-}
