@@ -102,7 +102,7 @@ func decideCommand(verb, short string) *cobra.Command {
 					return err
 				}
 				decision := approval.Decision{By: who, Approve: verb == "approve", Reason: printable(reason)}
-				a, err := approval.Decide(cmd.Context(), k.Store, args[0], decision, func(e audit.Event) error { return recordDecisions(k.dataDir, e) })
+				a, err := approval.Decide(cmd.Context(), k.Store, args[0], decision, func(e audit.Event) error { return recordDecisions(k.config, e) })
 				if errors.Is(err, store.ErrNoApproval) {
 					return fmt.Errorf("no request in %s has that id, or it has been used or has expired; patchbay approvals list shows those that wait", k.dataDir)
 				} else if err != nil {

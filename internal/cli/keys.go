@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,28 +37,23 @@ func keysCommand() *cobra.Command {
 type keyring struct {
 	*store.Store
 	dataDir string
+	config  *config.Config
 }
 
 func withKeyring(cmd *cobra.Command, use func(keyring) error) error {
-	dir, err := config.DataDir(options(cmd))
+	c, err := config.LoadState(options(cmd))
 	if err != nil {
 		return err
 	}
-	state, err := store.Open(cmd.Context(), dir)
+	state, err := store.Open(cmd.Context(), c.DataDir)
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(keyring{state, dir}), state.Close())
-}
-
-// openJournal is for a command that records a change and starts no server. It prunes
-// nothing: how long the trail is kept is for a proxy to apply, which has the whole config.
-func openJournal(dataDir string, secrets ...string) (*audit.Journal, error) {
-	return audit.Open(audit.Options{Dir: filepath.Join(dataDir, "audit"), Settings: audit.Settings{Secrets: secrets, Sync: "always", Retention: century}})
+	return errors.Join(use(keyring{state, c.DataDir, c}), state.Close())
 }
 
 func (k keyring) record(method string, key store.Key) error {
-	journal, err := openJournal(k.dataDir)
+	journal, err := openJournal(k.config)
 	if err != nil {
 		return err
 	}

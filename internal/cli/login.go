@@ -142,7 +142,7 @@ func (l *login) SignIn(ctx context.Context) error {
 
 // change does nothing unless it can be put on record.
 func (l *login) change(ctx context.Context, method string, act func(*oauth.Accounts) error) error {
-	journal, err := openJournal(l.config.DataDir, l.config.Secrets...)
+	journal, err := openJournal(l.config)
 	if err != nil {
 		return err
 	}

@@ -144,7 +144,7 @@ func acceptPinsCommand() *cobra.Command {
 						details := wire.Fields(wire.Field("digest", wire.Quote(c.Digest))).JSON()
 						events = append(events, audit.Event{Method: "pin/accept", User: auth.Operator.User, Server: server, Name: c.Tool, Details: details})
 					}
-					return accepted, recordDecisions(k.dataDir, events...)
+					return accepted, recordDecisions(k.config, events...)
 				})
 				if err != nil {
 					return err

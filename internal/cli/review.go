@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 
 	"github.com/patchbay-mcp/patchbay/audit"
+	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -37,8 +37,8 @@ func printVisibleJSON(out io.Writer, members ...wire.Member) error {
 }
 
 // recordDecisions puts what a person decided on the trail. It comes before the decision takes effect.
-func recordDecisions(dataDir string, events ...audit.Event) error {
-	journal, err := audit.Open(audit.Options{Dir: filepath.Join(dataDir, "audit"), Settings: audit.Settings{Sync: "always", Retention: century}})
+func recordDecisions(c *config.Config, events ...audit.Event) error {
+	journal, err := openJournal(c)
 	if err == nil {
 		for _, event := range events {
 			err = errors.Join(err, journal.Record(event))
