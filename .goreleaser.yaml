@@ -57,5 +57,6 @@ nfpms:
       postremove: packaging/deb/postrm
 
 release:
+  github: {owner: patchbay-mcp, name: patchbay}
   draft: true
   prerelease: auto
