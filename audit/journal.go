@@ -5,6 +5,7 @@ package audit
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,6 +25,8 @@ type Options struct {
 	Settings Settings
 	// Log hears of each checkpoint, and of trouble with the disk. It may be nil.
 	Log *slog.Logger
+	// Copied says that CopyTo will be called, so that nothing is pruned before the copy has it.
+	Copied bool
 }
 
 // Journal writes one process's part of the trail. Goroutines may share it.
@@ -31,10 +34,13 @@ type Journal struct {
 	dir      string
 	log      *slog.Logger
 	chain    *chain.Writer
+	key      ed25519.PrivateKey
 	digests  *digester
 	scribe   atomic.Pointer[scribe]
 	failing  atomic.Bool
 	unbidden allowance
+	copied   bool
+	copying  atomic.Pointer[copying]
 
 	// full says that the segment has reached its size, and rotated that there is one to pack.
 	full, rotated chan struct{}
@@ -66,7 +72,7 @@ func Open(options Options) (*Journal, error) {
 	header = chain.Text(header, "public_key", publicText(key))
 
 	j := &Journal{
-		dir: options.Dir, log: options.Log, chain: chain.NewWriter(options.Dir, header, key), digests: digests,
+		dir: options.Dir, log: options.Log, chain: chain.NewWriter(options.Dir, header, key), key: key, digests: digests, copied: options.Copied,
 		full: make(chan struct{}, 1), rotated: make(chan struct{}, 1),
 	}
 	if j.log == nil {
@@ -80,13 +86,18 @@ func Open(options Options) (*Journal, error) {
 	return j, nil
 }
 
-// Close signs the records and puts them on the disk. Calls that start or end after it fail, so let them end before.
+// Close signs the records and puts them on the disk, and then in the copy. Calls that start or end after it fail, so let them end before.
 func (j *Journal) Close() error {
 	j.closed.Do(func() {
 		j.stop()
 		j.work.Wait()
 		j.recordOmitted(true)
 		j.witness()
+		copying := j.copying.Load()
+		if copying != nil {
+			copying.halt()
+			defer copying.finish()
+		}
 		checkpoint, err := j.chain.Close()
 		if err != nil {
 			j.closeErr = fmt.Errorf("closing the audit trail: %w", err)

@@ -10,13 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/patchbay-mcp/patchbay/audit/internal/chain"
 )
 
 const (
 	signingFile = "signing.key"
 	// The file is one line: this label, which is its format's version, and the seed in hex.
 	signingLabel = "patchbay-signing-1:"
-	publicLabel  = "ed25519:"
 )
 
 // PublicKey returns the key that checks the signatures of the trail in dir.
@@ -31,15 +32,7 @@ func PublicKey(dir string) (string, error) {
 }
 
 func publicText(key ed25519.PrivateKey) string {
-	return publicLabel + hex.EncodeToString(key.Public().(ed25519.PublicKey))
-}
-
-func parsePublic(text string) (ed25519.PublicKey, error) {
-	key, err := hex.DecodeString(strings.TrimPrefix(strings.TrimSpace(text), publicLabel))
-	if err != nil || len(key) != ed25519.PublicKeySize {
-		return nil, errors.New("a public key is ed25519: and 64 hex digits, as 'patchbay audit key' prints it")
-	}
-	return key, nil
+	return chain.PublicText(key.Public().(ed25519.PublicKey))
 }
 
 func loadSigningKey(dir string) (ed25519.PrivateKey, error) {

@@ -23,6 +23,11 @@ type TrailOptions struct {
 	Progress func(done, total int64)
 	// Fallback, if set, hears why IndexDir cannot be used. Queries then go on without it.
 	Fallback func(error)
+	// Copy, if set, is read in the journal's place, through a mirror in IndexDir. Each query first copies what it lacks of Dir.
+	Copy *Copy
+	// Fetched, if set, hears how many bytes of the Copy have come. Uncopied hears why part of Dir is not in it.
+	Fetched  func(bytes int64)
+	Uncopied func(error)
 }
 
 // Trail answers queries, whether or not processes are writing to the journal. Each query first
@@ -33,24 +38,31 @@ type Trail struct {
 	dir     string
 	index   *index.Index[*record]
 	reindex bool
+	mirror  *mirror // nil without a Copy
 }
 
 type trailView = index.View[*record]
 
-// NewTrail opens nothing until the first query.
+// NewTrail reads nothing until the first query.
 func NewTrail(options TrailOptions) *Trail {
+	if options.Progress == nil {
+		options.Progress = func(int64, int64) {}
+	}
+	if options.Fallback == nil {
+		options.Fallback = func(error) {}
+	}
+	t := &Trail{dir: options.Dir, reindex: options.Reindex}
 	o := index.Options{Journal: options.Dir, Dir: options.IndexDir, Progress: options.Progress, Fallback: options.Fallback}
-	if o.Progress == nil {
-		o.Progress = func(int64, int64) {}
+	if options.Copy != nil {
+		t.mirror, o.Dir = newMirror(options)
+		t.dir, o.Journal = t.mirror.Dir, t.mirror.Dir
 	}
-	if o.Fallback == nil {
-		o.Fallback = func(error) {}
-	}
-	return &Trail{options.Dir, index.New(o, indexFormat), options.Reindex}
+	t.index = index.New(o, indexFormat)
+	return t
 }
 
 // Close releases the index.
-func (t *Trail) Close() error { return t.index.Close() }
+func (t *Trail) Close() error { return errors.Join(t.index.Close(), t.mirror.close()) }
 
 // List returns what Trail.Each shows of the journal in dir. It keeps no index, so it reads all of it.
 func List(dir string, query Query) (entries []Entry, _ error) {
@@ -82,6 +94,9 @@ func (t *Trail) Tree(ctx context.Context, id string, visit func(e Entry, depth i
 		case err != nil:
 			return err
 		case len(ids) == 0 || id == "":
+			if t.mirror != nil {
+				return fmt.Errorf("no entry in the database has an id that starts with %q", id)
+			}
 			return fmt.Errorf("no entry in %s has an id that starts with %q", t.dir, id)
 		case len(ids) > 1 && ids[0] != id:
 			return fmt.Errorf("several ids start with %q, such as %s; give more of it", id, strings.Join(ids, ", "))
@@ -119,6 +134,9 @@ func (t *Trail) showing(ctx context.Context, visit func(Entry, int) error, walk 
 // query calls look with an index that is up to date. If that proves damaged, it is
 // rebuilt, and look is called again unless it has shown something.
 func (t *Trail) query(ctx context.Context, shown *bool, look func(*trailView) error) (trouble, err error) {
+	if err := t.mirror.update(ctx, t.reindex); err != nil {
+		return nil, err
+	}
 	update := t.index.Update
 	if t.reindex {
 		update, t.reindex = t.index.Rebuild, false

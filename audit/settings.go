@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/redact"
@@ -43,6 +44,9 @@ func (j *Journal) Update(s Settings) {
 	s.ValueSize = min(cmp.Or(s.ValueSize, 16<<10), largestValue)
 	s.SegmentSize = cmp.Or(s.SegmentSize, 64<<20)
 	s.Retention = cmp.Or(s.Retention, 400*24*time.Hour)
+	if j.copied {
+		s.Sinks = append(slices.Clip(s.Sinks), copySink)
+	}
 	redactor := redact.New(s.Secrets)
 	j.scribe.Store(&scribe{Settings: s, redactor: redactor, literal: redactor.Literal(), digests: j.digests})
 }

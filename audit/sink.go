@@ -132,7 +132,7 @@ func (f *Follower) catchUp(ctx context.Context) error {
 			return nil
 		}
 		f.moveTo(maps.Clone(ahead))
-		f.save()
+		savePosition(f.path, f.cursor)
 		return nil
 	}
 	var refusal error
@@ -179,10 +179,10 @@ type position struct {
 	Chains  chain.Cursor `json:"chains"`
 }
 
-// save may fail, as on a full disk. That only means more records sent twice if the process then ends.
-func (f *Follower) save() {
-	content, _ := json.Marshal(position{1, f.cursor})
-	if os.WriteFile(f.path+".new", content, 0o600) == nil {
-		_ = os.Rename(f.path+".new", f.path)
+// savePosition may fail, as on a full disk. That only means more records sent twice if the process then ends.
+func savePosition(path string, cursor chain.Cursor) {
+	content, _ := json.Marshal(position{1, cursor})
+	if os.WriteFile(path+".new", content, 0o600) == nil {
+		_ = os.Rename(path+".new", path)
 	}
 }

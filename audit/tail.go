@@ -32,7 +32,13 @@ func (t *Trail) Tail(ctx context.Context, query Query, visit func(e Entry, depth
 		}
 		return v.Walk(filter, query.Limit, visit)
 	})
+	if err == nil && t.mirror != nil {
+		// From here on the mirror is brought up to date below, where an outage is waited out.
+		t.mirror.held = true
+		defer func() { t.mirror.held = false }()
+	}
 	for err == nil {
+		outage := t.mirror.poll(ctx)
 		ends := nextEndings(t.dir, cursor)
 		if len(ends) > 0 {
 			trouble, err = t.showing(ctx, visit, func(v *trailView, visit func(*record, int) error) error {
@@ -51,7 +57,7 @@ func (t *Trail) Tail(ctx context.Context, query Query, visit func(e Entry, depth
 		if err != nil || len(ends) == tailBatch {
 			continue
 		}
-		if err = idle(trouble); err == nil {
+		if err = idle(errors.Join(outage, trouble)); err == nil {
 			select {
 			case <-ctx.Done():
 				err = ctx.Err()

@@ -30,7 +30,7 @@ func (p Proof) Check() error { return p.fill(&chain.Verifier{}) }
 
 func (p Proof) fill(v *chain.Verifier) error {
 	for _, text := range p.Keys {
-		key, err := parsePublic(text)
+		key, err := chain.ParsePublic(text)
 		if err != nil {
 			return err
 		}
@@ -77,6 +77,10 @@ type Report struct {
 	PrunedBefore time.Time `json:"pruned_before,omitzero"`
 	// PrunedCheckpoints counts those of the Proof that could not be checked, because their records were pruned.
 	PrunedCheckpoints int `json:"pruned_checkpoints,omitempty"`
+	// Unvouched, for a Copy, are the keys that it has and that none of the secrets vouches for. They do not count.
+	Unvouched []string `json:"unvouched_keys,omitempty"`
+	// Uncopied is about how many bytes of the folder's journal the Copy lacks, which were not checked.
+	Uncopied int64 `json:"uncopied_bytes,omitempty"`
 }
 
 // Verify checks the hashes and signatures of the trail in dir, whether or not
@@ -92,8 +96,12 @@ func Verify(ctx context.Context, dir string, proof Proof) (Report, error) {
 		}
 		proof.Keys = []string{publicText(key)}
 	}
+	return verify(proof, func(v *chain.Verifier) error { return v.Folder(ctx, dir) })
+}
+
+func verify(proof Proof, run func(*chain.Verifier) error) (Report, error) {
 	report := Report{Findings: []Finding{}, Keys: proof.Keys}
-	v := chain.Verifier{Dir: dir, Progress: proof.Progress, Found: func(f chain.Finding) {
+	v := chain.Verifier{Progress: proof.Progress, Found: func(f chain.Finding) {
 		if len(report.Findings) == mostFindings {
 			report.MoreFindings++
 		} else {
@@ -106,7 +114,7 @@ func Verify(ctx context.Context, dir string, proof Proof) (Report, error) {
 	if err := proof.fill(&v); err != nil {
 		return Report{}, err
 	}
-	if err := v.Run(ctx); err != nil {
+	if err := run(&v); err != nil {
 		return Report{}, fmt.Errorf("cannot verify the audit trail: %w", err)
 	}
 	report.OK, report.Chains, report.Segments, report.Records = len(report.Findings) == 0, v.Chains, v.Segments, v.Records

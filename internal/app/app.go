@@ -57,7 +57,7 @@ func Start(c *config.Config, version string, log *telemetry.Log) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	journal, err := audit.Open(audit.Options{Dir: auditDir(c), Settings: auditSettings(c, secrets(c)), Log: log.Logger})
+	journal, err := audit.Open(audit.Options{Dir: auditDir(c), Settings: auditSettings(c, secrets(c)), Log: log.Logger, Copied: c.StoreURL != ""})
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +69,10 @@ func Start(c *config.Config, version string, log *telemetry.Log) (*App, error) {
 	if err := a.openAccess(c, key); err != nil {
 		a.meters.Close()
 		return nil, errors.Join(err, journal.Close())
+	}
+	if c.StoreURL != "" {
+		journal.CopyTo(trailCopy(c, a.store, key))
+		a.sinks.copyLag = journal.CopyLag
 	}
 	a.startGuards(c)
 	a.router = a.newRouter()
@@ -138,7 +142,8 @@ func (a *App) Close() error {
 		a.work.Wait()
 		a.router.Close()
 		a.closeGuards()
-		a.closeErr = errors.Join(a.closeAccess(), a.journal.Close())
+		// The journal's last records and its head go to the store before that closes.
+		a.closeErr = errors.Join(a.journal.Close(), a.closeAccess())
 		a.closeSinks()
 		a.meters.Close()
 	})

@@ -17,6 +17,8 @@ type sinks struct {
 	// stdout is nil for a command that has results or messages of its own to print there.
 	stdout io.Writer
 	closed bool
+	// copyLag is nil without store.url.
+	copyLag func() int64
 }
 
 // UseStdout lets the stdout sink run, if the config has it.
@@ -66,6 +68,9 @@ func (s *sinks) lag() map[string]int64 {
 	lag := map[string]int64{}
 	for name, follower := range s.running {
 		lag[name] = follower.Lag()
+	}
+	if s.copyLag != nil {
+		lag["store"] = s.copyLag()
 	}
 	return lag
 }

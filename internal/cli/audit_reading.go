@@ -13,27 +13,27 @@ import (
 	"golang.org/x/term"
 
 	"github.com/patchbay-mcp/patchbay/audit"
-	"github.com/patchbay-mcp/patchbay/internal/config"
 )
 
 // trailReading is one command's use of the trail.
 type trailReading struct {
 	*audit.Trail
 	cmd      *cobra.Command
-	dir      string
+	place    string
 	out      *bufio.Writer
 	progress *progressLine
 }
 
 func addReindex(cmd *cobra.Command) {
 	cmd.Flags().Bool("reindex", false, "rebuild the index from the journal first")
+	addLocal(cmd)
 }
 
 func readTrail(cmd *cobra.Command, read func(*trailReading) error) error {
-	data, err := config.DataDir(options(cmd))
-	if err != nil {
-		return err
-	}
+	return withTrailSource(cmd, func(s trailSource) error { return s.read(cmd, read) })
+}
+
+func (s trailSource) read(cmd *cobra.Command, read func(*trailReading) error) error {
 	reindex, err := cmd.Flags().GetBool("reindex")
 	if err != nil {
 		return err
@@ -42,9 +42,17 @@ func readTrail(cmd *cobra.Command, read func(*trailReading) error) error {
 	if isTerminal(cmd.ErrOrStderr()) {
 		progress.out = cmd.ErrOrStderr()
 	}
-	t := &trailReading{cmd: cmd, dir: filepath.Join(data, "audit"), out: bufio.NewWriterSize(progress, 64<<10), progress: progress}
+	t := &trailReading{cmd: cmd, place: s.dir, out: bufio.NewWriterSize(progress, 64<<10), progress: progress}
+	if s.copy != nil {
+		t.place = "the database of store.url"
+	}
 	t.Trail = audit.NewTrail(audit.TrailOptions{
-		Dir: t.dir, IndexDir: filepath.Join(data, "index"), Reindex: reindex, Progress: progress.indexing,
+		Dir: s.dir, IndexDir: filepath.Join(s.dataDir, "index"), Reindex: reindex, Progress: progress.indexing,
+		Copy: s.copy, Fetched: progress.fetching,
+		Uncopied: func(cause error) {
+			progress.clear()
+			fmt.Fprintf(cmd.ErrOrStderr(), "patchbay: part of this data folder's journal cannot be copied to the database, and is left out (%s); %s\n", printable(cause.Error()), localRemedy)
+		},
 		Fallback: func(cause error) {
 			progress.clear()
 			fmt.Fprintf(cmd.ErrOrStderr(), "patchbay: reading the whole trail, since its index cannot be kept (%s)\n", printable(cause.Error()))
@@ -64,7 +72,7 @@ func (t *trailReading) sayNone() {
 			which = "pass these filters"
 		}
 	}
-	fmt.Fprintf(t.cmd.ErrOrStderr(), "No calls %s in %s.\n", which, printable(t.dir))
+	fmt.Fprintf(t.cmd.ErrOrStderr(), "No calls %s in %s.\n", which, printable(t.place))
 }
 
 func isTerminal(out io.Writer) bool {
@@ -86,6 +94,12 @@ func (p *progressLine) indexing(done, total int64) {
 		p.show("Waiting for another command to index the trail")
 	} else {
 		p.show(fmt.Sprintf("Indexing the trail: %d%%", done*100/total))
+	}
+}
+
+func (p *progressLine) fetching(bytes int64) {
+	if time.Since(p.last) >= progressInterval {
+		p.show(fmt.Sprintf("Fetching the trail from the database: %d MB", bytes/1e6))
 	}
 }
 

@@ -1,10 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -12,7 +12,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/patchbay-mcp/patchbay/audit"
-	"github.com/patchbay-mcp/patchbay/internal/config"
 )
 
 func auditVerifyCommand() *cobra.Command {
@@ -28,15 +27,20 @@ func auditVerifyCommand() *cobra.Command {
 			if err := proof.Check(); err != nil {
 				return usageError{err}
 			}
-			data, err := config.DataDir(options(cmd))
-			if err != nil {
-				return err
-			}
 			meter := verifyMeter{out: cmd.ErrOrStderr(), last: time.Now()}
 			if term.IsTerminal(int(os.Stderr.Fd())) {
 				proof.Progress = meter.show
 			}
-			report, err := audit.Verify(cmd.Context(), filepath.Join(data, "audit"), proof)
+			var report audit.Report
+			var source trailSource
+			err := withTrailSource(cmd, func(s trailSource) (err error) {
+				verify := audit.Verify
+				if source = s; s.copy != nil {
+					verify = s.copy.Verify
+				}
+				report, err = verify(cmd.Context(), s.dir, proof)
+				return err
+			})
 			meter.clear()
 			if err != nil {
 				return err
@@ -44,7 +48,7 @@ func auditVerifyCommand() *cobra.Command {
 			if asJSON {
 				err = trailEncoder(cmd.OutOrStdout()).Encode(report)
 			} else {
-				_, err = io.WriteString(cmd.OutOrStdout(), describeVerification(report, proof))
+				_, err = io.WriteString(cmd.OutOrStdout(), describeVerification(report, proof, source))
 			}
 			if err == nil && !report.OK {
 				return errReported
@@ -52,13 +56,14 @@ func auditVerifyCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringArrayVar(&proof.Keys, "key", nil, "trust this `PUBLIC` key instead of the folder's own; may be repeated")
+	cmd.Flags().StringArrayVar(&proof.Keys, "key", nil, "trust this `PUBLIC` key instead of the folder's or the database's; may be repeated")
 	cmd.Flags().StringArrayVar(&proof.Checkpoints, "checkpoint", nil, "require the records that this `CHECKPOINT` from the log or a sink signs; may be repeated")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addLocal(cmd)
 	return cmd
 }
 
-func describeVerification(r audit.Report, proof audit.Proof) string {
+func describeVerification(r audit.Report, proof audit.Proof, source trailSource) string {
 	var text strings.Builder
 	say := func(when bool, format string, values ...any) {
 		if when {
@@ -88,7 +93,17 @@ func describeVerification(r audit.Report, proof audit.Proof) string {
 	say(r.Torn > 0, "Passed over: a half-written last line in %s.", count(r.Torn, "chain"))
 	say(!r.PrunedBefore.IsZero(), "Retention has removed records up to %s.", r.PrunedBefore.Format(time.RFC3339))
 	say(r.PrunedCheckpoints > 0, "Not checked: %s given, whose records were pruned.", count(r.PrunedCheckpoints, "checkpoint"))
-	say(len(proof.Keys) == 0, "Checked with the folder's own key, %s. Use --key with a copy kept elsewhere.", r.Keys[0])
+	say(r.Uncopied > 0, "Not checked: about %s of this data folder's journal that the database lacks; --local checks the folder.", count(int(r.Uncopied), "byte"))
+	say(len(r.Unvouched) > 0, "Not trusted: %s in the database that cluster.keys do not vouch for.", count(len(r.Unvouched), "key"))
+	switch {
+	case len(proof.Keys) > 0:
+	case source.copy == nil:
+		say(true, "Checked with the folder's own key, %s. Use --key with a copy kept elsewhere.", r.Keys[0])
+	case source.vouches:
+		say(true, "Checked the database of store.url with %s that cluster.keys vouch for.", count(len(r.Keys), "key"))
+	default:
+		say(true, "Checked the database of store.url with its own %s, which whoever can write to it could replace. Set cluster.keys, or use --key.", count(len(r.Keys), "key"))
+	}
 	return text.String()
 }
 
@@ -113,20 +128,35 @@ func (m *verifyMeter) clear() {
 }
 
 func auditKeyCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "key",
-		Short: "Print the public key that checks the trail's signatures, to keep elsewhere",
+		Short: "Print the public keys that check the trail's signatures, to keep elsewhere",
 		Args:  auditTakesNoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			data, err := config.DataDir(options(cmd))
-			if err != nil {
+			return withTrailSource(cmd, func(s trailSource) error {
+				keys, err := s.publicKeys(cmd)
+				if err == nil {
+					_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.Join(keys, "\n"))
+				}
 				return err
-			}
-			key, err := audit.PublicKey(filepath.Join(data, "audit"))
-			if err == nil {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), key)
-			}
-			return err
+			})
 		},
 	}
+	addLocal(cmd)
+	return cmd
+}
+
+func (s trailSource) publicKeys(cmd *cobra.Command) ([]string, error) {
+	if s.copy == nil {
+		key, err := audit.PublicKey(s.dir)
+		return []string{key}, err
+	}
+	keys, unvouched, err := s.copy.PublicKeys(cmd.Context(), s.dir)
+	for _, key := range unvouched {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Left out, since cluster.keys do not vouch for it: %s\n", key)
+	}
+	if err == nil && len(keys) == 0 {
+		err = errors.New("the database of store.url has no key that counts; a proxy registers its own when it starts, so check store.url and cluster.keys")
+	}
+	return keys, err
 }

@@ -22,6 +22,7 @@ const (
 	typeCheckpoint = "checkpoint"
 	typeWitness    = "witness"
 	typeAnchor     = "anchor"
+	typePeer       = "peer"
 )
 
 // link is a chain's last record.

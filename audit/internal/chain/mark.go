@@ -91,17 +91,27 @@ func (k Keys) open(text string, kinds ...string) (Mark, error) {
 	return m, nil
 }
 
-// load reads a file that holds a mark about the chain, or about any if that is "".
-func (k Keys) load(path, chain string, kinds ...string) (Mark, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return Mark{}, err
-	}
-	m, err := k.open(strings.TrimSpace(string(content)), kinds...)
+// about is open for a mark about the chain, or about any if that is "".
+func (k Keys) about(text, chain string, kinds ...string) (Mark, error) {
+	m, err := k.open(text, kinds...)
 	if err == nil && chain != "" && m.Chain != chain {
 		return Mark{}, errors.New("it is about another chain")
 	}
 	return m, err
+}
+
+// load is about for a file.
+func (k Keys) load(path, chain string, kinds ...string) (Mark, error) {
+	text, err := readText(path)
+	if err != nil {
+		return Mark{}, err
+	}
+	return k.about(text, chain, kinds...)
+}
+
+func readText(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	return strings.TrimSpace(string(content)), err
 }
 
 func (k Keys) head(dir, chain string) (Mark, error) {

@@ -33,8 +33,7 @@ func (w *Writer) prune(u Upkeep) error {
 	horizon, _ := w.keys.load(horizonPath(w.dir), "", kindPruned) // a bad one is replaced
 	former := horizon
 	for _, c := range chains {
-		stamp, _, _ := strings.Cut(c.name, "-")
-		if began, err := time.Parse(nameLayout, stamp); err != nil || !began.Before(u.Before) || len(cuts) == mostPruned {
+		if !beganBefore(c.name, u.Before) || len(cuts) == mostPruned {
 			continue
 		}
 		if next, ok := w.plan(c, u); ok {
@@ -64,6 +63,12 @@ func (w *Writer) prune(u Upkeep) error {
 	return errors.Join(troubles...)
 }
 
+func beganBefore(chain string, at time.Time) bool {
+	stamp, _, _ := strings.Cut(chain, "-")
+	began, err := time.Parse(nameLayout, stamp)
+	return err == nil && began.Before(at)
+}
+
 func (w *Writer) plan(c listing, u Upkeep) (_ cut, ok bool) {
 	head, err := w.keys.head(w.dir, c.name)
 	if err != nil {
@@ -87,7 +92,6 @@ func (w *Writer) plan(c listing, u Upkeep) (_ cut, ok bool) {
 	return planned, ok
 }
 
-// anchorBefore reads, from a segment's two opening records, where and when the one before it ended.
 func (w *Writer) anchorBefore(s Segment) (Mark, bool) {
 	file, err := s.Open(0)
 	if err != nil {
@@ -96,14 +100,20 @@ func (w *Writer) anchorBefore(s Segment) (Mark, bool) {
 	defer file.Close()
 	lines := scan(file)
 	lines.Scan()
-	opening := bytes.TrimSuffix(lines.Bytes(), []byte("\n"))
+	opening := bytes.Clone(bytes.TrimSuffix(lines.Bytes(), []byte("\n")))
+	lines.Scan()
+	return w.keys.anchorBefore(s.Chain, s.Number, opening, lines.Bytes())
+}
+
+// anchorBefore reads, from a segment's two opening records, where and when the one before it ended.
+func (k Keys) anchorBefore(chain string, number int, opening, checkpoint []byte) (Mark, bool) {
 	end, ok := before(opening)
 	last := end
-	if !ok || !last.follow(opening) || !lines.Scan() {
+	if !ok || !last.follow(opening) {
 		return Mark{}, false
 	}
-	m, err := w.keys.open(readOwn(lines.Bytes()).Checkpoint, kindCheckpoint)
-	return end.mark(kindPruned, s.Chain, s.Number-1, m.Time), err == nil && m.Chain == s.Chain && m.Segment == s.Number && m.link() == last
+	m, err := k.about(readOwn(checkpoint).Checkpoint, chain, kindCheckpoint)
+	return end.mark(kindPruned, chain, number-1, m.Time), err == nil && m.Segment == number && m.link() == last
 }
 
 func (c cut) apply(dir string) error {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/patchbay-mcp/patchbay/internal/archive"
 )
 
 // Kinds of Finding.
@@ -38,9 +40,8 @@ type Finding struct {
 	Message     string
 }
 
-// Verifier checks a folder. Its memory grows with the number of files, and not with what they hold.
+// Verifier checks a folder or the copy. Its memory grows with the number of segments, and not with what they hold.
 type Verifier struct {
-	Dir  string
 	Keys Keys
 	// Kept are marks from elsewhere, which the chains must agree with.
 	Kept []Mark
@@ -57,6 +58,9 @@ type Verifier struct {
 	// Pruned is the time of the newest anchor.
 	Pruned time.Time
 
+	source      source
+	dir         string
+	isCopy      bool
 	horizon     time.Time
 	named       map[string]bool
 	done, total int64
@@ -91,13 +95,29 @@ func allChains(dir string, segments []Segment, more ...Mark) (chains []listing, 
 	return chains, nil
 }
 
-// Run holds off packing and pruning, but not writing. It changes nothing in the folder.
-func (v *Verifier) Run(ctx context.Context) error {
-	lock := flock.New(filepath.Join(v.Dir, upkeepFile), flock.SetFlag(os.O_RDONLY))
+// Folder holds off packing and pruning, but not writing. It changes nothing in the folder.
+func (v *Verifier) Folder(ctx context.Context, dir string) error {
+	lock := flock.New(filepath.Join(dir, upkeepFile), flock.SetFlag(os.O_RDONLY))
 	// A copy may lack the file, or be on a volume without locks. No process is at work in those.
 	_, _ = lock.TryRLockContext(ctx, 10*time.Millisecond)
 	defer lock.Close()
+	v.source, v.dir = folder(dir), dir
+	return v.run(ctx)
+}
 
+// Copy checks a snapshot of the copy.
+func (v *Verifier) Copy(ctx context.Context, from archive.Reader) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	rows, err := readChains(ctx, from)
+	if err != nil {
+		return err
+	}
+	v.source, v.isCopy = &snapshot{ctx: ctx, from: from, fail: fail, rows: rows}, true
+	return v.run(ctx)
+}
+
+func (v *Verifier) run(ctx context.Context) error {
 	v.named = map[string]bool{}
 	var kept []Mark
 	for _, m := range v.Kept {
@@ -107,25 +127,30 @@ func (v *Verifier) Run(ctx context.Context) error {
 			kept = append(kept, m)
 		}
 	}
-	horizon, err := v.Keys.load(horizonPath(v.Dir), "", kindPruned)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		v.Found(Finding{Kind: badMark, File: filepath.Join(headsFolder, horizonFile), Message: fmt.Sprintf("the anchor of the pruned chains is not valid: %v", err)})
+	for text, err := range v.source.horizons() {
+		var horizon Mark
+		if err == nil {
+			horizon, err = v.Keys.open(text, kindPruned)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			v.Found(Finding{Kind: badMark, File: filepath.Join(headsFolder, horizonFile), Message: fmt.Sprintf("the anchor of the pruned chains is not valid: %v", err)})
+		} else if horizon.Time.After(v.horizon) {
+			v.horizon, v.Pruned = horizon.Time, horizon.Time
+		}
 	}
-	v.horizon, v.Pruned = horizon.Time, horizon.Time
 
-	segments, err := Segments(v.Dir)
+	chains, err := v.source.chains(kept)
 	if err != nil {
 		return err
 	}
-	chains, err := allChains(v.Dir, segments, kept...)
-	if err != nil {
-		return err
-	}
-	for _, s := range segments {
-		v.total += sizeOf(s)
+	for _, c := range chains {
+		for _, s := range c.segments {
+			v.total += v.source.size(s)
+		}
 	}
 	var absent []Finding
 	for _, c := range chains {
+		v.Keys.prefer(v.source.signer(c.name))
 		walk := walk{Verifier: v, ctx: ctx, listing: c, absent: &absent}
 		for _, m := range kept {
 			if m.Chain == c.name {
@@ -133,7 +158,7 @@ func (v *Verifier) Run(ctx context.Context) error {
 			}
 		}
 		finding := walk.run()
-		if err := ctx.Err(); err != nil {
+		if err := context.Cause(ctx); err != nil {
 			return err
 		}
 		if finding != nil {
@@ -146,6 +171,27 @@ func (v *Verifier) Run(ctx context.Context) error {
 		v.report(finding)
 	}
 	return nil
+}
+
+func (v *Verifier) headOf(chain string) (Mark, error) {
+	text, err := v.source.head(chain)
+	if err != nil {
+		return Mark{}, err
+	}
+	// The order of v.Keys stays as the chain that is being walked has it.
+	keys := v.Keys
+	if v.isCopy {
+		keys = slices.Clone(keys).prefer(v.source.signer(chain))
+	}
+	return keys.about(text, chain, kindOpen, kindClosed, kindCrashed)
+}
+
+func (v *Verifier) anchorOf(chain string) (Mark, error) {
+	text, err := v.source.anchor(chain)
+	if err != nil {
+		return Mark{}, err
+	}
+	return v.Keys.about(text, chain, kindPruned)
 }
 
 func (v *Verifier) report(f Finding) {
@@ -161,11 +207,13 @@ func (v *Verifier) expired(m Mark) bool { return !m.Time.After(v.horizon) }
 // compare checks what a witness saw against the head that the chain has now. That head is checked with its chain.
 func (v *Verifier) compare(seen Mark, witness string) *Finding {
 	f := &Finding{Chain: seen.Chain}
-	switch head, err := v.Keys.head(v.Dir, seen.Chain); {
+	switch head, err := v.headOf(seen.Chain); {
 	case errors.Is(err, fs.ErrNotExist) && !v.expired(seen):
 		f.Kind, f.Message = missing, fmt.Sprintf("the whole chain is missing; chain %s saw it", witness)
 	case err != nil:
 		return nil
+	case v.isCopy && v.expired(seen):
+		return nil // it may have been pruned while idle, and be on its way back
 	case head.Seq < seen.Seq:
 		f.Kind, f.Seq = cutOff, head.Seq+1
 		f.Message = fmt.Sprintf("the head was set back to record %d; chain %s saw record %d", head.Seq, witness, seen.Seq)
@@ -175,14 +223,6 @@ func (v *Verifier) compare(seen Mark, witness string) *Finding {
 		return nil
 	}
 	return f
-}
-
-func sizeOf(s Segment) int64 {
-	info, err := os.Stat(s.Path)
-	if err != nil {
-		return 0
-	}
-	return info.Size()
 }
 
 func bySeq(a, b Mark) int { return cmp.Compare(a.Seq, b.Seq) }

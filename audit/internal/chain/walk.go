@@ -37,14 +37,14 @@ func (w *walk) segment(number int) (Segment, bool) {
 	if i, ok := slices.BinarySearchFunc(w.segments, number, func(s Segment, n int) int { return s.Number - n }); ok {
 		return w.segments[i], true
 	}
-	s := Segment{Chain: w.name, Number: number, Path: segmentPath(w.Dir, w.name, number)}
-	return s, exists(s.Path)
+	s := Segment{Chain: w.name, Number: number, Path: segmentPath(w.dir, w.name, number)}
+	return s, w.source.unlisted(s)
 }
 
 func (w *walk) run() *Finding {
 	// The head is read before the segments, so that it is never ahead of them.
-	head, headless := w.Keys.head(w.Dir, w.name)
-	anchor, err := w.Keys.load(anchorPath(w.Dir, w.name), w.name, kindPruned)
+	head, headless := w.headOf(w.name)
+	anchor, err := w.anchorOf(w.name)
 	if w.head, w.last = head, origin; err == nil {
 		if w.last = anchor.link(); anchor.Time.After(w.Pruned) {
 			w.Pruned = anchor.Time
@@ -105,7 +105,7 @@ func (w *walk) read(first, final int) *Finding {
 		}
 		w.excuse = 0
 		w.Segments++
-		w.done += sizeOf(s)
+		w.done += w.source.size(s)
 		w.Progress(min(w.done, w.total), w.total)
 	}
 	if f := w.meet(); f != nil || len(w.marks) == 0 {
@@ -119,7 +119,7 @@ func (w *walk) readSegment(s Segment, final bool) *Finding {
 	ended := w.finding(cutOff, w.last.seq+1, "")
 	ended.Line++
 	w.file, w.line = filepath.Base(s.Path), 0
-	file, err := s.Open(0)
+	file, err := w.source.open(&s)
 	if err != nil {
 		return w.finding(unreadable, w.last.seq+1, "cannot be read: %v", err)
 	}
@@ -224,7 +224,11 @@ func (w *walk) inspect(line []byte, previous link, segment int) *Finding {
 		}
 		w.Checkpoints++
 		w.signed = m.Seq
-	case typeWitness:
+	case typeWitness, typePeer:
+		// A folder lacks its peers' chains, and the copy may lack the heads that a witness saw until it has the witness's own.
+		if !w.isCopy && string(kind) == typePeer || w.isCopy && string(kind) == typeWitness && w.last.seq > w.head.Seq {
+			break
+		}
 		seen, err := w.Keys.open(readOwn(line).Head, kindCheckpoint, kindOpen, kindClosed, kindCrashed)
 		if err != nil {
 			return w.finding(badMark, w.last.seq, "the head in record %d is not valid: %v", w.last.seq, err)

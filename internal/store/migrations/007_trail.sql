@@ -8,7 +8,7 @@ CREATE TABLE trail_records (
     PRIMARY KEY (chain, segment, start)
 );
 -- Each chain's signed marks. segment, start and digest are those of the last record copied.
--- The row named horizon has the anchor of the latest chain to be pruned whole.
+-- The rows horizon and horizon-inherited have the anchor of the latest chain to be pruned whole, here and in a data folder.
 CREATE TABLE trail_chains (
     chain TEXT PRIMARY KEY,
     signer TEXT NOT NULL,
