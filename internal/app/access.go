@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/patchbay-mcp/patchbay/audit"
@@ -43,7 +42,7 @@ func OpenStore(ctx context.Context, c *config.Config) (*store.Store, error) {
 // OpenAccounts is for a command that uses accounts and starts no server. Close them before the store.
 func OpenAccounts(ctx context.Context, c *config.Config, options oauth.Options) (*oauth.Accounts, error) {
 	var err error
-	if options.Key, err = seal.Load(filepath.Join(c.DataDir, "keys", "accounts.key")); err != nil {
+	if options.Key, options.FormerKey, err = accountKeys(c); err != nil {
 		return nil, err
 	}
 	return oauth.New(ctx, options)
@@ -51,7 +50,7 @@ func OpenAccounts(ctx context.Context, c *config.Config, options oauth.Options) 
 
 func (a *App) openAccess(c *config.Config, key *seal.Key) (err error) {
 	a.key, a.wired = key, make(chan struct{})
-	if a.store, err = OpenStore(a.ctx, c); err != nil {
+	if a.store, err = a.attachStore(c); err != nil {
 		return err
 	}
 	a.auth, err = auth.New(a.ctx, c, auth.Options{Store: a.store, Key: key, Log: a.log.Logger, Refused: a.refused, Changed: func() {
@@ -69,6 +68,7 @@ func (a *App) openAccess(c *config.Config, key *seal.Key) (err error) {
 		a.auth.Close()
 		return errors.Join(err, a.store.Close())
 	}
+	a.warnUnmoved(c.DataDir)
 	return nil
 }
 

@@ -32,10 +32,11 @@ func (a *App) rotateKeys(former, next *config.Config) error {
 		return nil
 	}
 	key, err := sealKey(next, "")
-	if err == nil {
-		a.key.Rotate(key)
+	if err != nil {
+		return err
 	}
-	return err
+	a.key.Rotate(key)
+	return a.rotateAccounts(former, next, key)
 }
 
 // join makes the proxy a replica that serves handler to the others.

@@ -39,7 +39,7 @@ func (a *App) startGuards(c *config.Config) {
 	a.approvals = approval.New(c, approval.Options{Log: log, Record: a.record, Store: a.store, Redact: func() *redact.Redactor {
 		return redact.New(secrets(a.current.Load().config))
 	}})
-	a.policy = policy.New(c, policy.Options{Log: log, Record: a.record, Approve: a.approvals.Await})
+	a.policy = policy.New(c, policy.Options{Log: log, Record: a.record, Store: a.store, Approve: a.approvals.Await})
 	a.search = search.New(c)
 }
 

@@ -123,6 +123,10 @@ func (x *Desk) wait(ctx context.Context, host wire.Host, mine store.Approval) (b
 				return a.By, nil
 			}
 		}
+		if errors.Is(err, store.ErrUnavailable) && time.Now().Before(mine.Expires) {
+			// The request is kept, and can be decided once the store is back.
+			a, err = mine, nil
+		}
 		switch gone := errors.Is(err, store.ErrNoApproval); {
 		case gone && !time.Now().Before(mine.Expires):
 			return "", wire.Denyf("rule %q needs approval, and request %s has expired without one; call again to ask anew", mine.Rule, mine.ID)

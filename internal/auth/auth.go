@@ -69,7 +69,9 @@ type rules struct {
 // New returns an authenticator. It waits for no provider.
 func New(ctx context.Context, c *config.Config, options Options) (*Authenticator, error) {
 	a := &Authenticator{options: options, changed: make(chan struct{}, 1)}
-	if err := a.loadKeys(ctx); err != nil {
+	// Until the store is back, its keys get a 503.
+	a.stored.Store(new(map[digest]store.Key))
+	if err := a.loadKeys(ctx); err != nil && !errors.Is(err, store.ErrUnavailable) {
 		return nil, fmt.Errorf("cannot read the stored keys: %w", err)
 	}
 	// Calls that are finishing still need their credentials checked, so only Close ends this.

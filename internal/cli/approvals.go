@@ -28,7 +28,7 @@ func approvalsCommand() *cobra.Command {
 		Use:   "approvals",
 		Short: "List and decide the calls that wait for a second person",
 		Long: "List and decide the calls that wait for a second person.\n\n" +
-			"Deciding takes the approver's key or token. These commands also need the proxy's data folder, and whoever\n" +
+			"Deciding takes the approver's key or token. These commands also need the proxy's data folder or store.url, and whoever\n" +
 			"can write there can make a key in any name. Keep it from those whose calls need approval.",
 	}
 	cmd.AddCommand(listApprovalsCommand(), decideCommand("approve", "Let a call go, once"), decideCommand("deny", "Refuse a call"))
@@ -49,7 +49,7 @@ func listApprovalsCommand() *cobra.Command {
 				}
 				all, err := k.Approvals(cmd.Context(), state)
 				if err == nil && all == nil {
-					fmt.Fprintf(cmd.ErrOrStderr(), "No request waits in %s.\n", printable(k.dataDir))
+					fmt.Fprintf(cmd.ErrOrStderr(), "No request waits in %s.\n", printable(k.Place()))
 				}
 				for _, a := range all {
 					err = cmp.Or(err, printApproval(cmd.OutOrStdout(), a, asJSON))
@@ -104,7 +104,7 @@ func decideCommand(verb, short string) *cobra.Command {
 				decision := approval.Decision{By: who, Approve: verb == "approve", Reason: printable(reason)}
 				a, err := approval.Decide(cmd.Context(), k.Store, args[0], decision, func(e audit.Event) error { return recordDecisions(k.config, e) })
 				if errors.Is(err, store.ErrNoApproval) {
-					return fmt.Errorf("no request in %s has that id, or it has been used or has expired; patchbay approvals list shows those that wait", k.dataDir)
+					return fmt.Errorf("no request in %s has that id, or it has been used or has expired; patchbay approvals list shows those that wait", k.Place())
 				} else if err != nil {
 					return err
 				}

@@ -55,7 +55,8 @@ func checkCommand() *cobra.Command {
 					r.printServers(cmd.OutOrStdout(), states)
 				}
 				r.checkCaps(ctx, cmd.ErrOrStderr())
-				if !r.checkPlugins(ctx, cmd.OutOrStdout(), asJSON) || slices.ContainsFunc(states, func(s app.ServerState) bool { return !s.Up }) {
+				storeUp := r.checkStore(cmd.OutOrStdout(), asJSON)
+				if !r.checkPlugins(ctx, cmd.OutOrStdout(), asJSON) || !storeUp || slices.ContainsFunc(states, func(s app.ServerState) bool { return !s.Up }) {
 					return errReported
 				}
 				return nil

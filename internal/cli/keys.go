@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/patchbay-mcp/patchbay/audit"
+	"github.com/patchbay-mcp/patchbay/internal/app"
 	"github.com/patchbay-mcp/patchbay/internal/auth"
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/store"
@@ -36,8 +37,7 @@ func keysCommand() *cobra.Command {
 // keyring is one command's use of the stored keys.
 type keyring struct {
 	*store.Store
-	dataDir string
-	config  *config.Config
+	config *config.Config
 }
 
 func withKeyring(cmd *cobra.Command, use func(keyring) error) error {
@@ -45,11 +45,11 @@ func withKeyring(cmd *cobra.Command, use func(keyring) error) error {
 	if err != nil {
 		return err
 	}
-	state, err := store.Open(cmd.Context(), c.DataDir)
+	state, err := app.OpenStore(cmd.Context(), c)
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(keyring{state, c.DataDir, c}), state.Close())
+	return errors.Join(use(keyring{state, c}), state.Close())
 }
 
 func (k keyring) record(method string, key store.Key) error {
@@ -167,7 +167,7 @@ func listKeysCommand() *cobra.Command {
 				case err != nil:
 					return err
 				case len(keys) == 0:
-					fmt.Fprintf(cmd.ErrOrStderr(), "No keys are stored in %s. Make one with: patchbay keys new USER\n", printable(k.dataDir))
+					fmt.Fprintf(cmd.ErrOrStderr(), "No keys are stored in %s. Make one with: patchbay keys new USER\n", printable(k.Place()))
 				case asJSON:
 					for _, key := range keys {
 						err = cmp.Or(err, printKeyJSON(cmd.OutOrStdout(), key, ""))
@@ -194,7 +194,7 @@ func revokeKeyCommand() *cobra.Command {
 				key, err := k.RevokeKey(cmd.Context(), args[0])
 				if errors.Is(err, store.ErrNoKey) {
 					// What was given may be the key itself, so it is not repeated.
-					return fmt.Errorf("no key in %s has that id; patchbay keys list shows the ids", k.dataDir)
+					return fmt.Errorf("no key in %s has that id; patchbay keys list shows the ids", k.Place())
 				} else if err != nil {
 					return err
 				}

@@ -20,7 +20,6 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/auth"
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/oauth"
-	"github.com/patchbay-mcp/patchbay/internal/store"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -146,7 +145,7 @@ func (l *login) change(ctx context.Context, method string, act func(*oauth.Accou
 	if err != nil {
 		return err
 	}
-	state, err := store.Open(ctx, l.config.DataDir)
+	state, err := app.OpenStore(ctx, l.config)
 	if err != nil {
 		return errors.Join(err, journal.Close())
 	}

@@ -41,9 +41,9 @@ func withPins(cmd *cobra.Command, args []string, use func(k keyring, server stri
 		case all != nil:
 			return use(k, server, all)
 		case server != "":
-			return fmt.Errorf("no server %q has pins in %s; patchbay pins list shows those that have", server, k.dataDir)
+			return fmt.Errorf("no server %q has pins in %s; patchbay pins list shows those that have", server, k.Place())
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "No tools are pinned in %s. They are once a host, or patchbay tools, lists them.\n", printable(k.dataDir))
+		fmt.Fprintf(cmd.ErrOrStderr(), "No tools are pinned in %s. They are once a host, or patchbay tools, lists them.\n", printable(k.Place()))
 		return nil
 	})
 }

@@ -112,7 +112,7 @@ func (p *policyTest) learn(cmd *cobra.Command, c *config.Config) error {
 	for _, key := range c.Auth.Keys {
 		member(key.User, key.Groups)
 	}
-	if _, err := os.Stat(c.DataDir); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(c.DataDir); c.StoreURL == "" && errors.Is(err, fs.ErrNotExist) {
 		return nil // trying a rule is no reason to make one
 	}
 	return withKeyring(cmd, func(k keyring) error {

@@ -53,7 +53,7 @@ func rootCommand() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringP("config", "c", "", "the config `FILE` (default ./patchbay.yaml, then the user's config folder)")
 	flags.String("data-dir", "", "the folder `DIR` of the audit trail and keys")
-	root.AddCommand(serveCommand(), stdioCommand(), checkCommand(), toolsCommand(), callCommand(), chatCommand(), auditCommand(), keysCommand(), policyCommand(), pinsCommand(), approvalsCommand(), loginCommand(), healthCommand(), versionCommand(), demoServerCommand())
+	root.AddCommand(serveCommand(), stdioCommand(), checkCommand(), toolsCommand(), callCommand(), chatCommand(), auditCommand(), keysCommand(), policyCommand(), pinsCommand(), approvalsCommand(), loginCommand(), storeCommand(), healthCommand(), versionCommand(), demoServerCommand())
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		// Cobra looks at a command's arguments only if it can be run.

@@ -2,6 +2,7 @@ package oauth
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -100,14 +101,14 @@ func (c *account) refresh(stale *link, refused bool) *flight {
 	return a.fly(name+stale.Access, func() error {
 		release, err := a.options.Store.Lease(a.ctx, name, leaseTerm)
 		if err != nil {
-			return fmt.Errorf("cannot refresh its token: %w", err)
+			return fmt.Errorf("cannot refresh its token: %w; try again shortly", err)
 		}
-		defer release()
+		defer func() { release() }()
 		if err := a.reload(a.ctx); err != nil {
 			return err
 		}
 		l := c.linked()
-		if l == nil || l.row.Sealed != stale.row.Sealed {
+		if l == nil || l.row.Link != stale.row.Link || !l.same(stale.tokens) {
 			return nil // another process was sooner
 		}
 		// From here on the refresh token may be spent, so not even Close cuts this short.
@@ -129,8 +130,40 @@ func (c *account) refresh(stale *link, refused bool) *flight {
 			next.Replaced = time.Now()
 		}
 		row.Sealed = sealed(a, next, binding(row)...)
-		return a.write(ctx, a.options.Store.SaveTokens, row)
+		if err = a.options.Store.SaveTokens(ctx, row); errors.Is(err, store.ErrUnavailable) {
+			held := release
+			release = func() {}
+			a.work.Go(func() {
+				defer held()
+				a.saveLate(row, l.tokens, next)
+			})
+		}
+		if err != nil {
+			return fmt.Errorf("cannot store the account: %w; try again shortly", err)
+		}
+		return a.reload(ctx)
 	})
+}
+
+// saveLate stores tokens that came just as the store went away, since the former ones are spent.
+func (a *Accounts) saveLate(row store.Account, spent tokens, next grant) {
+	for {
+		select {
+		case <-a.ctx.Done():
+			a.options.Log.Warn("refreshed tokens were never stored; the account may have to be linked again", "server", row.Server)
+			return
+		case <-time.After(100 * time.Millisecond):
+		}
+		err := a.reload(a.ctx)
+		// The write may have gone through after all, and been overtaken.
+		if l := a.current.Load().find(row.AccountKey); err == nil && l != nil && l.same(spent) {
+			row.Sealed = sealed(a, next, binding(row)...)
+			err = a.write(a.ctx, a.options.Store.SaveTokens, row)
+		}
+		if err == nil {
+			return
+		}
+	}
 }
 
 var plainWord = regexp.MustCompile(`^\w[\w./-]*$`)
@@ -138,6 +171,13 @@ var plainWord = regexp.MustCompile(`^\w[\w./-]*$`)
 // unlinked is the error that tells a person how to link the account.
 func (c *account) unlinked(why string) error {
 	a, name := c.accounts, c.server.Name
+	if a.current.Load().unread {
+		err := fmt.Errorf("its account cannot be read while %w; try again shortly", store.ErrUnavailable)
+		if c.caller != nil {
+			return wire.Failf("server %q: %v", name, err)
+		}
+		return err
+	}
 	if c.caller != nil && a.options.LinkURL != nil {
 		if page := a.options.LinkURL(name, c.caller); page != "" {
 			former := a.current.Load().find(c.key).id()

@@ -96,12 +96,12 @@ func (a *Accounts) pin(ctx context.Context, server config.Server, c client) erro
 
 func (a *Accounts) storedClient(ctx context.Context, name string) (c client, found bool, err error) {
 	token, err := a.options.Store.Client(ctx, name)
-	c, found = opened[client](a, token, "client 1", name)
+	c, found = opened[client](a, token, clientBinding(name)...)
 	return c, found, err
 }
 
 func (a *Accounts) saveClient(ctx context.Context, name string, c client) error {
-	return a.options.Store.SaveClient(ctx, name, sealed(a, c, "client 1", name))
+	return a.options.Store.SaveClient(ctx, name, sealed(a, c, clientBinding(name)...))
 }
 
 // registrationName gives a server two places: one for the proxy's pages, and one for the login command.

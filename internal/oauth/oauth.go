@@ -7,11 +7,13 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/seal"
@@ -24,7 +26,9 @@ type Options struct {
 	Store *store.Store
 	// Key encrypts what is stored.
 	Key *seal.Key
-	Log *slog.Logger
+	// FormerKey, if set, opens what was stored before there was Key.
+	FormerKey *seal.Key
+	Log       *slog.Logger
 	// Changed is called when an account was linked, granted more or lost, by this process
 	// or another, but not when its tokens were refreshed. The owner of a shared account is "".
 	Changed func(server, owner string)
@@ -36,7 +40,7 @@ type Options struct {
 	NewState func() string
 }
 
-// Accounts is every account of one data folder.
+// Accounts is every account of one store.
 type Accounts struct {
 	options Options
 	ctx     context.Context
@@ -46,6 +50,10 @@ type Accounts struct {
 	// reloading keeps an older reading of the store from replacing a newer one.
 	reloading sync.Mutex
 	current   atomic.Pointer[snapshot]
+
+	resealing sync.Mutex
+	resealed  time.Time // zero while a pass is owed
+	nextKey   *seal.Key
 
 	mu      sync.Mutex
 	flights map[string]*flight
@@ -62,10 +70,19 @@ func New(ctx context.Context, options Options) (*Accounts, error) {
 		options.NewState = rand.Text
 	}
 	a := &Accounts{options: options, flights: map[string]*flight{}, minted: map[string]minted{}}
-	if err := a.reload(ctx); err != nil {
+	err := a.reseal(ctx)
+	if err == nil {
+		err = a.reload(ctx)
+	}
+	if errors.Is(err, store.ErrUnavailable) {
+		a.current.CompareAndSwap(nil, &snapshot{unread: true, replaced: make(chan struct{})})
+	} else if err != nil {
 		return nil, err
 	}
 	a.ctx, a.stop = context.WithCancel(ctx)
+	if options.Store.Shared() {
+		a.work.Go(a.keepSealed)
+	}
 	a.work.Go(func() { options.Store.Watch(a.ctx, store.AccountsTopic, func() error { return a.reload(a.ctx) }) })
 	return a, nil
 }

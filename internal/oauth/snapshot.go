@@ -12,6 +12,8 @@ import (
 // snapshot is the store's accounts at one moment. It is never changed.
 type snapshot struct {
 	links map[store.AccountKey]*link
+	// unread is set if the store has been away since the start.
+	unread bool
 	// replaced is closed once there is a newer one.
 	replaced chan struct{}
 }
@@ -43,6 +45,11 @@ type tokens struct {
 }
 
 func passed(t time.Time) bool { return !t.IsZero() && !time.Now().Before(t) }
+
+// same reports whether they come of one answer. What is sealed differs with the key too.
+func (t tokens) same(u tokens) bool {
+	return t.Access == u.Access && t.Refresh == u.Refresh && t.Due.Equal(u.Due) && t.Replaced.Equal(u.Replaced)
+}
 
 // futile reports whether the server refuses tokens as fast as they are issued.
 func (t tokens) futile() bool { return time.Since(t.Replaced) < 2*time.Second }
@@ -77,8 +84,8 @@ func (a *Accounts) reload(ctx context.Context) error {
 			next.links[row.AccountKey] = known
 		} else if g, ok := opened[grant](a, row.Sealed, binding(row)...); ok {
 			next.links[row.AccountKey] = &link{row, g}
-		} else if former == nil {
-			a.options.Log.Warn("an account does not open with keys/accounts.key; restore that file, or link the account again", "server", row.Server)
+		} else if former == nil || former.unread {
+			a.options.Log.Warn("an account does not open; restore keys/accounts.key, or on replicas its key in cluster.keys, or link the account again", "server", row.Server)
 		}
 	}
 	if a.current.Store(next); former == nil {

@@ -49,6 +49,7 @@ type Pins struct {
 	revision   atomic.Int64
 	queue      chan *sighting
 	complaints rate.Sometimes
+	cleared    clearances
 
 	ctx             context.Context
 	stop            context.CancelFunc
@@ -115,7 +116,7 @@ func (x *Pins) judgeQueue() {
 func (x *Pins) check(caller *wire.Caller, server string, tools *wire.Listing, tool *wire.Item) hold {
 	switch x.settings.Load().mode {
 	case enforce:
-		return x.current(x.sight(caller, server, tools)).holds[tool.Name]
+		return x.current(x.sight(caller, server, tools)).holds[pinName(tool.Name)]
 	case warn:
 		if s := x.sight(caller, server, tools); s.verdict.Load().due() && s.queued.CompareAndSwap(false, true) {
 			select {

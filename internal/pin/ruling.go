@@ -3,6 +3,7 @@ package pin
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"strings"
 
 	"github.com/patchbay-mcp/patchbay/internal/store"
@@ -29,12 +30,21 @@ type ruling struct {
 	variants []string
 }
 
+// pinName shortens a name that would not fit an index of PostgreSQL's.
+func pinName(name string) string {
+	const longest = 400
+	if len(name) <= longest {
+		return name
+	}
+	return fmt.Sprintf("%.64s…%x", name, sha256.Sum256([]byte(name)))
+}
+
 func digestAll(listing *wire.Listing) []store.Pin {
 	tools := make([]store.Pin, len(listing.Items))
 	for i, item := range listing.Items {
 		text := string(item.Definition.Canonical())
 		sum := sha256.Sum256([]byte(text))
-		tools[i] = store.Pin{Tool: item.Name, Digest: hex.EncodeToString(sum[:]), Definition: strings.ToValidUTF8(text, "\ufffd")}
+		tools[i] = store.Pin{Tool: pinName(item.Name), Digest: hex.EncodeToString(sum[:]), Definition: strings.ToValidUTF8(text, "\ufffd")}
 	}
 	return tools
 }

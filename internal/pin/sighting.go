@@ -93,11 +93,14 @@ func (x *Pins) judge(s *sighting) *verdict {
 		x.complaints.Do(func() { x.options.Log.Warn("cannot keep the pins of tools", "server", s.server, "cause", err.Error()) })
 		// What cannot be remembered could change unnoticed.
 		for _, tool := range r.edit.Pins {
-			r.holds[tool.Tool] = unchecked
+			if !x.cleared.has(s.server, tool) {
+				r.holds[tool.Tool] = unchecked
+			}
 		}
 		return &verdict{r.holds, revision, time.Now().Add(retryPause)}
 	}
 	s.written = true
+	x.cleared.note(s.server, tools, r.holds)
 	x.report(s, r)
 	return &verdict{holds: r.holds, revision: revision}
 }

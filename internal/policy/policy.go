@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"log/slog"
 	"sync/atomic"
-	"time"
 
 	"github.com/patchbay-mcp/patchbay/audit"
 	"github.com/patchbay-mcp/patchbay/internal/approval"
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/policy/condition"
+	"github.com/patchbay-mcp/patchbay/internal/store"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -22,6 +22,8 @@ type Options struct {
 	Log *slog.Logger
 	// Record puts on the trail what is no call.
 	Record func(audit.Event)
+	// Store has the counts of limits, if it is shared. It may be nil.
+	Store *store.Store
 	// Approve returns the name of who said yes, once someone has, or else why the call may not go.
 	Approve func(context.Context, *wire.Call, approval.Terms) (by string, err error)
 }
@@ -76,7 +78,7 @@ func (x *Policy) Step(next wire.Handler) wire.Handler {
 			result, err = next.Handle(ctx, call)
 		}
 		if err != nil && limits != nil && call.Link == (wire.Link{}) {
-			x.till.refund(limits, call.Caller.Account())
+			_, _ = x.count(ctx, call.Caller.Account(), limits, store.Refund) // at worst it stays charged
 		}
 		return result, err
 	})
@@ -106,9 +108,8 @@ func (x *Policy) admit(ctx context.Context, call *wire.Call, b *book, f conditio
 			b, f = latest, factsOf(call)
 			continue
 		}
-		if short := x.till.charge(v.limits, call.Caller.Account(), time.Now()); short != nil {
-			call.Decisions = append(call.Decisions, short.decision())
-			return nil, nil, short.denial()
+		if err := x.charge(ctx, call, v.limits, store.Take); err != nil {
+			return nil, nil, err
 		}
 		return ctx, v.limits, nil
 	}
@@ -140,9 +141,8 @@ func (x *Policy) enforce(ctx context.Context, call *wire.Call, v verdict, f cond
 		return nil
 	}
 	// Nobody is asked about a call that could not go anyway.
-	if short := x.till.check(v.limits, call.Caller.Account(), time.Now()); short != nil {
-		call.Decisions = append(call.Decisions, short.decision())
-		return short.denial()
+	if err := x.charge(ctx, call, v.limits, store.Look); err != nil {
+		return err
 	}
 	if v.action == config.Confirm {
 		err = confirm(ctx, call, v.by.Name, f, carriers)

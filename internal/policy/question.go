@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/patchbay-mcp/patchbay/audit"
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/policy/condition"
+	"github.com/patchbay-mcp/patchbay/internal/store"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -79,9 +79,7 @@ func (in *inquiry) admit(ctx context.Context, q wire.Question) error {
 	}
 	err := x.enforce(ctx, held, v, f, q.Carriers)
 	if err == nil {
-		if short := x.till.charge(v.limits, in.caller.Account(), time.Now()); short != nil {
-			held.Decisions, err = append(held.Decisions, short.decision()), short.denial()
-		}
+		err = x.charge(ctx, held, v.limits, store.Take)
 	}
 	if err == nil && seen != "" {
 		x.polled.add(seen)

@@ -72,6 +72,45 @@ func (s *Store) changeAccount(ctx context.Context, a Account, statement string, 
 	})
 }
 
+// Reseal replaces what is sealed of each account and registration by what the Resealer makes
+// of it, and returns how many changed. One that another process has written meanwhile stays as that left it.
+func (s *Store) Reseal(ctx context.Context, r Resealer) (changed int, err error) {
+	accounts, err := s.Accounts(ctx)
+	if err != nil {
+		return 0, err
+	}
+	clients, err := s.clients(ctx)
+	// Each is a statement of its own, so that no refresh waits for them all.
+	replace := func(former, next, statement string, key ...any) {
+		if err == nil && next != "" && next != former {
+			_, err = s.db.ExecContext(ctx, statement, append([]any{former, next}, key...)...)
+			changed++
+		}
+	}
+	for _, a := range accounts {
+		replace(a.Sealed, r.Account(a), `UPDATE accounts SET sealed = $2 WHERE sealed = $1 AND server = $3 AND endpoint = $4 AND owner = $5`, a.Server, a.Endpoint, a.Owner)
+	}
+	for _, c := range clients {
+		replace(c.sealed, r.Client(c.name, c.sealed), `UPDATE clients SET sealed = $2 WHERE sealed = $1 AND name = $3`, c.name)
+	}
+	if changed > 0 {
+		err = errors.Join(err, s.transact(ctx, func(tx *sql.Tx) error { return touch(ctx, tx, AccountsTopic) }))
+	}
+	return changed, err
+}
+
+// Resealer seals stored secrets anew. It returns "" for one that it cannot open.
+type Resealer struct {
+	Account func(Account) string
+	Client  func(name, sealed string) string
+}
+
+type client struct{ name, sealed string }
+
+func (s *Store) clients(ctx context.Context) ([]client, error) {
+	return selectAll(ctx, s.db, func(c *client) []any { return []any{&c.name, &c.sealed} }, `SELECT name, sealed FROM clients`)
+}
+
 // Client returns a sealed registration with an authorization server, or "".
 func (s *Store) Client(ctx context.Context, name string) (sealed string, err error) {
 	err = s.db.QueryRowContext(ctx, `SELECT sealed FROM clients WHERE name = $1`, name).Scan(&sealed)

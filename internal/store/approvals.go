@@ -95,7 +95,7 @@ func (s *Store) OpenApproval(ctx context.Context, a Approval, most int) (kept Ap
 	if err != nil {
 		return kept, err
 	}
-	err = s.transact(ctx, func(tx *sql.Tx) error {
+	err = s.exclusively(ctx, ApprovalsTopic, func(tx *sql.Tx) error {
 		w := script{ctx: ctx, tx: tx}
 		if kept, err = approval(ctx, tx, "digest", a.Digest); err == nil {
 			kept.Waiter = a.Waiter
@@ -121,7 +121,7 @@ func (s *Store) OpenApproval(ctx context.Context, a Approval, most int) (kept Ap
 
 // DecideApproval keeps the State, By, Reason and Expires that decide gives a request, unless it fails.
 func (s *Store) DecideApproval(ctx context.Context, id string, decide func(*Approval) error) (a Approval, err error) {
-	err = s.transact(ctx, func(tx *sql.Tx) error {
+	err = s.exclusively(ctx, ApprovalsTopic, func(tx *sql.Tx) error {
 		if a, err = approval(ctx, tx, "id", id); err != nil {
 			return err
 		}
@@ -134,8 +134,10 @@ func (s *Store) DecideApproval(ctx context.Context, id string, decide func(*Appr
 
 // SpendApproval uses up a yes, if it is still there for that waiter.
 func (s *Store) SpendApproval(ctx context.Context, id, waiter string) error {
-	err := s.db.QueryRowContext(ctx, `DELETE FROM approvals WHERE id = $1 AND waiter = $2 AND state = $3 AND expires > $4 RETURNING id`,
-		id, waiter, Approved, time.Now().UnixMilli()).Scan(&id)
+	err := s.exclusively(ctx, ApprovalsTopic, func(tx *sql.Tx) error {
+		return tx.QueryRowContext(ctx, `DELETE FROM approvals WHERE id = $1 AND waiter = $2 AND state = $3 AND expires > $4 RETURNING id`,
+			id, waiter, Approved, time.Now().UnixMilli()).Scan(&id)
+	})
 	if errors.Is(err, sql.ErrNoRows) {
 		return ErrNoApproval
 	}

@@ -67,6 +67,8 @@ func (s *Store) RevokeKey(ctx context.Context, id string) (key Key, err error) {
 
 // FindKey returns the key with a digest, even if it has ended.
 func (s *Store) FindKey(ctx context.Context, digest [sha256.Size]byte) (Key, error) {
+	ctx, cancel := s.brief(ctx)
+	defer cancel()
 	return scanKey(s.db.QueryRowContext(ctx, `SELECT `+keyColumns+` FROM keys WHERE digest = $1`, hex.EncodeToString(digest[:])).Scan)
 }
 

@@ -11,9 +11,8 @@ import (
 func (s *Store) Lease(ctx context.Context, name string, term time.Duration) (release func(), err error) {
 	holder := rand.Text()
 	for {
-		now := time.Now()
-		result, err := s.db.ExecContext(ctx, `INSERT INTO leases VALUES ($1, $2, $3) ON CONFLICT (name)
-			DO UPDATE SET holder = $2, expires = $3 WHERE leases.expires <= $4`, name, holder, now.Add(term).UnixMilli(), now.UnixMilli())
+		result, err := s.db.ExecContext(ctx, `INSERT INTO leases VALUES ($1, $2, `+s.now()+` + $3) ON CONFLICT (name)
+			DO UPDATE SET holder = $2, expires = excluded.expires WHERE leases.expires <= `+s.now(), name, holder, term.Milliseconds())
 		if err != nil {
 			return nil, err
 		}

@@ -84,7 +84,7 @@ func pinState(ctx context.Context, tx *sql.Tx, server, audience string) (PinStat
 
 // RevisePins writes what revise makes of the state, with no other writer between.
 func (s *Store) RevisePins(ctx context.Context, server, audience string, revise func(PinState) PinEdit) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
+	return s.exclusively(ctx, PinsTopic, func(tx *sql.Tx) error {
 		state, err := pinState(ctx, tx, server, audience)
 		if err != nil {
 			return err
@@ -156,7 +156,7 @@ func changes(ctx context.Context, tx *sql.Tx, server string) ([]Change, error) {
 
 // ReviewChanges returns the changes of one server, or of all for "", and notes that a person has seen them.
 func (s *Store) ReviewChanges(ctx context.Context, server string) (all []Change, err error) {
-	err = s.transact(ctx, func(tx *sql.Tx) error {
+	err = s.exclusively(ctx, PinsTopic, func(tx *sql.Tx) error {
 		w := script{ctx: ctx, tx: tx}
 		all, w.err = changes(ctx, tx, server)
 		w.run(`DELETE FROM pin_reviews WHERE $1 IN ('', server)`, server)
@@ -168,7 +168,7 @@ func (s *Store) ReviewChanges(ctx context.Context, server string) (all []Change,
 
 // AcceptChanges pins those of a server's changes that choose returns, unless it fails.
 func (s *Store) AcceptChanges(ctx context.Context, server string, choose func([]Change) ([]Change, error)) error {
-	return s.transact(ctx, func(tx *sql.Tx) error {
+	return s.exclusively(ctx, PinsTopic, func(tx *sql.Tx) error {
 		all, err := changes(ctx, tx, server)
 		if err != nil {
 			return err

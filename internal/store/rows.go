@@ -40,3 +40,16 @@ func (s *script) run(statement string, args ...any) {
 		_, s.err = s.tx.ExecContext(s.ctx, statement, args...)
 	}
 }
+
+// changes is run, and reports whether the statement changed a row.
+func (s *script) changes(statement string, args ...any) (bool, error) {
+	if s.err != nil {
+		return false, s.err
+	}
+	result, err := s.tx.ExecContext(s.ctx, statement, args...)
+	if err != nil {
+		return false, err
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, err
+}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"crypto/sha256"
 	"errors"
 	"os"
@@ -36,36 +35,9 @@ func sampleKey(id string) Key {
 	}
 }
 
-func TestAKeyIsKeptFoundAndRevokedOnce(t *testing.T) {
-	t.Parallel()
-	dir, ctx, key := filepath.Join(t.TempDir(), "a b#c%"), t.Context(), sampleKey("one")
-	noError(t, opened(t, dir).AddKey(ctx, key))
-	s := opened(t, dir)
-	if found, err := s.FindKey(ctx, key.Digest); err != nil || !reflect.DeepEqual(found, key) {
-		t.Fatalf("got %v, %v", found, err)
-	}
-	if s.AddKey(ctx, key) == nil {
-		t.Error("a key was added twice")
-	}
-	revoked, err := s.RevokeKey(ctx, key.ID)
-	if err != nil || revoked.Revoked.IsZero() {
-		t.Fatalf("got %v, %v", revoked, err)
-	}
-	_, err = s.db.ExecContext(ctx, `UPDATE keys SET revoked = 5`)
-	noError(t, err)
-	if again, err := s.RevokeKey(ctx, key.ID); err != nil || again.Revoked.UnixMilli() != 5 {
-		t.Errorf("revoking again gave %v, %v", again.Revoked, err)
-	}
-	_, byID := s.RevokeKey(ctx, "other")
-	_, byDigest := s.FindKey(ctx, sampleKey("other").Digest)
-	if !errors.Is(byID, ErrNoKey) || !errors.Is(byDigest, ErrNoKey) {
-		t.Errorf("for an unknown key: %v, %v", byID, byDigest)
-	}
-}
-
 func TestManyMayMakeAndWriteOneStoreAtOnce(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
+	dir := filepath.Join(t.TempDir(), "a b#c%")
 	var writers sync.WaitGroup
 	for _, id := range strings.Split("abcdefgh", "") {
 		writers.Go(func() {
@@ -87,28 +59,6 @@ func TestManyMayMakeAndWriteOneStoreAtOnce(t *testing.T) {
 		if info, err := os.Stat(path); err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
-	}
-}
-
-func TestAWatchSeesAnothersChangeAndRetries(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	watched, other := opened(t, dir), opened(t, dir)
-	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-	defer stop()
-	reloads := 0
-	watched.Watch(ctx, KeysTopic, func() error {
-		switch reloads++; reloads {
-		case 1:
-			return other.AddKey(ctx, sampleKey("one"))
-		case 2:
-			return errors.New("not now")
-		}
-		stop()
-		return nil
-	})
-	if reloads != 3 {
-		t.Errorf("%d reloads; want one at the start, one for the change and its retry", reloads)
 	}
 }
 

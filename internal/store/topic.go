@@ -19,14 +19,16 @@ func touch(ctx context.Context, tx *sql.Tx, topic Topic) error {
 }
 
 // Watch calls reload at once, and then after each change to the topic by any
-// process, until ctx ends. A reload that fails is tried again.
+// process and each outage, until ctx ends. A reload that fails is tried again.
 func (s *Store) Watch(ctx context.Context, topic Topic, reload func() error) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for seen := int64(-1); ; {
 		var revision int64
 		err := s.db.QueryRowContext(ctx, `SELECT COALESCE(MAX(revision), 0) FROM revisions WHERE topic = $1`, string(topic)).Scan(&revision)
-		if err == nil && revision != seen && reload() == nil {
+		if err != nil {
+			seen = -1 // what was decided without the store is looked at again
+		} else if revision != seen && reload() == nil {
 			seen = revision
 		}
 		select {
