@@ -42,7 +42,8 @@ func (p *Proxy) toOwner(w http.ResponseWriter, r *http.Request, name string, bod
 		return false
 	}
 	var id wire.JSON
-	if body.Get("method").Given() {
+	// A host on the HTTP+SSE transport reads only the status of a POST, so an answer there would go unseen.
+	if body.Get("method").Given() && r.Header.Get(wire.HeaderSession) == name {
 		id = body.Get("id")
 	}
 	return p.cluster.Forward(w, r, p.cluster.Owner(name), string(body), id)
@@ -70,7 +71,9 @@ func (p *Proxy) toHome(w http.ResponseWriter, r *http.Request, caller *wire.Call
 	}
 	if state := req.Params.Get("requestState"); state.Given() {
 		t, _ := p.readTicket(state.Text(), caller, req) // whoever runs it says what is wrong
-		return p.cluster.Forward(w, r, t.Home, string(req.text), req.ID), t.Home == p.cluster.Self()
+		if here = t.Home == p.cluster.Self(); here || p.cluster.Forward(w, r, t.Home, string(req.text), req.ID) {
+			return !here, here
+		}
 	}
 	return p.options.HoldsState(req.newCall(caller)) && p.toKeeper(w, r, caller, string(req.text), req.ID), false
 }

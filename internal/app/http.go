@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/cluster"
+	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
 // lastWords is how long hosts get to take their last answers when the proxy stops.
@@ -113,6 +114,9 @@ func (a *App) route(w http.ResponseWriter, r *http.Request, pages *http.ServeMux
 	if a.cluster != nil && a.stopping.Load() {
 		w.Header().Set("Connection", "close")
 	}
+	if a.cluster != nil && !lasts(r) {
+		defer a.cluster.Hold()()
+	}
 	switch r.URL.Path {
 	case "/healthz":
 		_, _ = io.WriteString(w, "ok\n")
@@ -143,6 +147,14 @@ func (a *App) route(w http.ResponseWriter, r *http.Request, pages *http.ServeMux
 			pages.ServeHTTP(w, r)
 		}
 	}
+}
+
+// lasts reports whether a request may be for a stream or a socket that has no end of its own.
+func lasts(r *http.Request) bool {
+	if r.Method == http.MethodGet {
+		return !isPage(r.URL.Path) && !strings.HasPrefix(r.URL.Path, "/v1/")
+	}
+	return r.Header.Get(wire.HeaderMethod) == wire.Listen
 }
 
 func isPage(path string) bool {

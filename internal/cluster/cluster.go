@@ -53,8 +53,10 @@ type Cluster struct {
 
 	links     *links
 	transport *http.Transport
-	// passing counts the requests on their way through here that end by themselves.
-	passing atomic.Int64
+	// held counts the requests that Drain waits for.
+	held atomic.Int64
+	// errands is read-locked by each link that brings one.
+	errands sync.RWMutex
 
 	ctx  context.Context
 	stop context.CancelFunc
@@ -141,7 +143,7 @@ const (
 func (c *Cluster) NewName() string {
 	content := make([]byte, nameEntropy)
 	_, _ = rand.Read(content) // documented never to fail
-	return c.Key.Seal(append(content, c.Self()...), nameBinding)
+	return c.Key.Seal(slices.Concat(content, []byte(c.Self())), nameBinding)
 }
 
 // Owner returns the home of the replica that made a name, or "".
@@ -167,14 +169,20 @@ func (c *Cluster) Leave() {
 	}
 }
 
-// Drain waits for the calls that pass through here to other replicas, or until ctx ends.
+// Hold has Drain wait until release. It is for a request that ends by itself, whichever replica answers it.
+func (c *Cluster) Hold() (release func()) {
+	c.held.Add(1)
+	return func() { c.held.Add(-1) }
+}
+
+// Drain waits for the requests that are held, or until ctx ends.
 func (c *Cluster) Drain(ctx context.Context) {
 	// The first wait is for requests on connections that were accepted a moment ago.
-	for busy := true; busy; busy = c.passing.Load() > 0 {
+	for busy := true; busy; busy = c.held.Load() > 0 {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }
@@ -187,4 +195,6 @@ func (c *Cluster) Close(ctx context.Context) {
 	}
 	c.transport.CloseIdleConnections()
 	c.work.Wait()
+	c.errands.Lock() // their records must be written before the journal closes
+	defer c.errands.Unlock()
 }

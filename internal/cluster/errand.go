@@ -175,13 +175,18 @@ func (c *Cluster) watchAt(ctx context.Context, home string, caller *wire.Caller,
 
 // serveTask is the owner's side. The router checks the task's id against the caller again.
 func (c *Cluster) serveTask(conn net.Conn) {
+	c.errands.RLock()
+	defer c.errands.RUnlock()
 	host := &farHost{line: c.newLine(c.ctx, conn), asks: map[wire.JSON]chan wire.Message{}}
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	defer host.end()
 	var e errand
-	if text, err := host.reader.Next(math.MaxInt); err != nil || json.Unmarshal([]byte(text), &e, jsontext.AllowInvalidUTF8(true)) != nil {
+	if text, err := host.reader.Next(math.MaxInt); err != nil || json.Unmarshal([]byte(text), &e, jsontext.AllowInvalidUTF8(true)) != nil || c.ctx.Err() != nil {
 		return
+	}
+	if len(e.Watch) == 0 {
+		defer c.Hold()()
 	}
 	serving.Go(func() {
 		result, err := c.run(&e, host)

@@ -25,6 +25,8 @@ const (
 	secureHeader  = "Patchbay-Secure"
 	// stall is how long a host may take no bytes before it is cut off.
 	stall = 30 * time.Second
+	// askTime is how long a replica may take to ask for a request's body. One that is frozen or cut off never does.
+	askTime = 10 * time.Second
 )
 
 // hopHeaders belong to one connection.
@@ -80,10 +82,6 @@ func (c *Cluster) Forward(w http.ResponseWriter, r *http.Request, home, body str
 	if home == "" || home == c.Self() || forwarded(r) {
 		return false
 	}
-	if r.Method != http.MethodGet && r.Header.Get(wire.HeaderMethod) != wire.Listen {
-		c.passing.Add(1)
-		defer c.passing.Add(-1)
-	}
 	ctx, cancel := context.WithCancel(context.WithValue(r.Context(), homeKey{}, home))
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()
@@ -120,7 +118,9 @@ func lost(id wire.JSON) []byte { return wire.Reply(id, nil, errLost).Encode() }
 func (c *Cluster) send(ctx context.Context, r *http.Request, home, body string) (response *http.Response, mayHaveRun bool, err error) {
 	id, _, _ := strings.Cut(home, " ")
 	for range 2 {
+		ctx, giveUp := context.WithCancelCause(ctx) // Forward ends it otherwise
 		out := (&http.Request{
+			ProtoMajor: 1, ProtoMinor: 1, // without which net/http does not wait for 100 Continue
 			Method: r.Method, Host: r.Host, Header: r.Header.Clone(),
 			URL: &url.URL{Scheme: "http", Host: id, Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery},
 		}).WithContext(ctx)
@@ -135,7 +135,13 @@ func (c *Cluster) send(ctx context.Context, r *http.Request, home, body string) 
 			out.Body, out.ContentLength = io.NopCloser(content), int64(len(body))
 			out.Header.Set("Expect", "100-continue")
 		}
-		if response, err = c.transport.RoundTrip(out); err == nil {
+		silence := time.AfterFunc(askTime, func() {
+			if body != "" && content.withhold() {
+				giveUp(unreached{fmt.Errorf("it did not take the request within %s", askTime)})
+			}
+		})
+		response, err = c.transport.RoundTrip(out)
+		if silence.Stop(); err == nil {
 			return response, true, nil
 		}
 		if _, gone := errors.AsType[unreached](err); gone || !content.withhold() {
@@ -165,26 +171,43 @@ func (b *heldBody) withhold() bool {
 	return !b.sent
 }
 
-// relayResponse ends a call's stream with an error if its replica dies between two events.
+// relayResponse ends a call's stream with an error if its replica dies between two events, before the answer.
 func relayResponse(w http.ResponseWriter, response *http.Response, id wire.JSON) {
 	maps.Copy(w.Header(), response.Header) // net/http has taken out Connection: close
 	w.WriteHeader(response.StatusCode)
 	events := response.Header.Get("Content-Type") == "text/event-stream"
 	out := &steadyWriter{w: w, flush: events}
-	switch _, err := io.CopyBuffer(out, response.Body, make([]byte, 8<<10)); {
-	case err == nil:
-	case events && out.tail == "\n\n" && id != "":
-		_, _ = fmt.Fprintf(out, "event: message\ndata: %s\n\n", lost(id))
-	case !events || out.tail != "\n\n":
-		panic(http.ErrAbortHandler) // so that the host does not take a part for the whole
+	var body io.Reader = response.Body
+	seen := &streamWatch{head: "\ndata: " + `{"jsonrpc":"2.0","id":` + string(id) + ","}
+	if events {
+		body = io.TeeReader(body, seen)
 	}
+	switch _, err := io.CopyBuffer(out, body, make([]byte, 8<<10)); {
+	case err == nil:
+	case !strings.HasSuffix(seen.tail, "\n\n"):
+		panic(http.ErrAbortHandler) // so that the host does not take a part for the whole
+	case id != "" && !seen.answered:
+		_, _ = fmt.Fprintf(out, "event: message\ndata: %s\n\n", lost(id))
+	}
+}
+
+// streamWatch notes how an event stream ends, and whether it has had the answer that begins with head.
+type streamWatch struct {
+	head, tail string
+	answered   bool
+}
+
+func (s *streamWatch) Write(p []byte) (int, error) {
+	text := s.tail + string(p)
+	s.answered = s.answered || strings.Contains(text, s.head+`"result"`) || strings.Contains(text, s.head+`"error"`)
+	s.tail = text[max(len(text)-len(s.head+`"result"`), 0):]
+	return len(p), nil
 }
 
 // steadyWriter gives up on a host that stops reading.
 type steadyWriter struct {
 	w     http.ResponseWriter
 	flush bool
-	tail  string // the last two bytes
 }
 
 func (s *steadyWriter) Write(p []byte) (int, error) {
@@ -195,7 +218,5 @@ func (s *steadyWriter) Write(p []byte) (int, error) {
 		err = control.Flush()
 	}
 	_ = control.SetWriteDeadline(time.Time{})
-	s.tail += string(p[max(len(p)-2, 0):])
-	s.tail = s.tail[max(len(s.tail)-2, 0):]
 	return n, err
 }

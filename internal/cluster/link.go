@@ -28,6 +28,7 @@ const (
 	LinkPath = "/cluster/link"
 	upgrade  = "patchbay-link/1"
 	linkTime = 3 * time.Second
+	welcome  = "\n"
 
 	// What a link carries, as TLS negotiates it.
 	carriesRequests = "http/1.1"
@@ -74,7 +75,7 @@ func (c *Cluster) dial(ctx context.Context, home, protocol string) (net.Conn, er
 		return nil, unreached{err}
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	link, err := c.greet(ctx, conn, address, id, protocol)
+	link, err := c.greet(conn, address, id, protocol)
 	if !stop() || err != nil {
 		_ = conn.Close()
 		return nil, unreached{cmp.Or(ctx.Err(), err)}
@@ -82,7 +83,7 @@ func (c *Cluster) dial(ctx context.Context, home, protocol string) (net.Conn, er
 	return link, nil
 }
 
-func (c *Cluster) greet(ctx context.Context, conn net.Conn, address *url.URL, id, protocol string) (net.Conn, error) {
+func (c *Cluster) greet(conn net.Conn, address *url.URL, id, protocol string) (net.Conn, error) {
 	if address.Scheme == "https" {
 		// The listener's certificate is for its public name. The handshake inside says who this is.
 		conn = tls.Client(conn, &tls.Config{InsecureSkipVerify: true}) //nolint:gosec // see above
@@ -104,7 +105,9 @@ func (c *Cluster) greet(ctx context.Context, conn net.Conn, address *url.URL, id
 	}
 	config.ServerName = id
 	link := tls.Client(conn, config)
-	return link, link.HandshakeContext(ctx)
+	// Our handshake is over before the other side has judged our key, so that side says a word if it agrees.
+	_, err = io.ReadFull(link, make([]byte, len(welcome)))
+	return link, err
 }
 
 // ServeLink takes a link from another replica.
@@ -126,7 +129,7 @@ func (c *Cluster) ServeLink(w http.ResponseWriter, r *http.Request) {
 		}
 		return c.credentials(carriesRequests, carriesTask)
 	}})
-	if err := link.HandshakeContext(c.ctx); err != nil {
+	if _, err := io.WriteString(link, welcome); err != nil {
 		c.Log.Debug("refused a link", "address", r.RemoteAddr, "cause", err)
 		_ = conn.Close()
 		return
