@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/patchbay-mcp/patchbay/internal/seal"
@@ -100,9 +101,12 @@ func (t *tasks) step(next wire.Handler) wire.Handler {
 		if ref == nil {
 			ref = &taskRef{server: call.Server, call: call.ID, tool: call.Name}
 		}
-		host := &taskHost{Host: call.Host, tasks: t, caller: call.Caller, ref: *ref, public: targetOf(ctx).public}
+		host := &taskHost{Host: call.Host, tasks: t, caller: call.Caller, ref: *ref}
+		if ref.id != "" {
+			host.public = targetOf(ctx).public
+		}
 		call.Host = host
-		call.Connected = func(connection string) { host.ref.connection = connection }
+		call.Connected = host.connected
 		result, err := next.Handle(ctx, call)
 		if err != nil {
 			return nil, err
@@ -120,20 +124,37 @@ type taskHost struct {
 	tasks  *tasks
 	caller *wire.Caller
 	ref    taskRef
+
+	mu sync.Mutex
 	// public is the id that the host has for ref.id. A key that has rotated since would seal it differently.
 	public string
 }
 
-func (h *taskHost) publish(holder wire.Object) wire.Object {
-	public := func(id wire.JSON) wire.JSON {
-		ref := h.ref
-		if ref.id != "" && ref.id == id.Text() {
-			return wire.Quote(h.public)
-		}
-		ref.id = id.Text()
-		return h.tasks.seal(h.caller, ref)
+// connected is wire.Call.Connected.
+func (h *taskHost) connected(connection string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.ref.connection = connection
+}
+
+// publicID takes the first id that it is given for that of the call's own task.
+func (h *taskHost) publicID(id wire.JSON) wire.JSON {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.public != "" && h.ref.id == id.Text() {
+		return wire.Quote(h.public)
 	}
-	return holder.Edit(public, "taskId").Edit(public, "task", "taskId").Edit(public, "_meta", wire.MetaRelatedTask, "taskId")
+	ref := h.ref
+	ref.id = id.Text()
+	sealed := h.tasks.seal(h.caller, ref)
+	if h.public == "" {
+		h.ref.id, h.public = strings.Clone(ref.id), sealed.Text()
+	}
+	return sealed
+}
+
+func (h *taskHost) publish(holder wire.Object) wire.Object {
+	return holder.Edit(h.publicID, "taskId").Edit(h.publicID, "task", "taskId").Edit(h.publicID, "_meta", wire.MetaRelatedTask, "taskId")
 }
 
 func (h *taskHost) Notify(n wire.Notification) {
