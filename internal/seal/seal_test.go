@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -81,5 +82,44 @@ func TestADamagedKeyFileIsNamedAndKept(t *testing.T) {
 	_, err := Load(path)
 	if content, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), path) || string(content) != fileLabel+"short" {
 		t.Fatalf("got %v, and the file holds %q", err, content)
+	}
+}
+
+func ring(t *testing.T, secrets ...string) *Key {
+	t.Helper()
+	var others [][]byte
+	for _, secret := range secrets[1:] {
+		others = append(others, []byte(secret))
+	}
+	key, err := NewKey([]byte(secrets[0]), others...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return key
+}
+
+func TestARingSealsWithItsFirstSecretAndOpensWithAll(t *testing.T) {
+	key := ring(t, "old")
+	tokens := map[string]string{"old": key.Seal([]byte("content"), "ana"), "new": ring(t, "new").Seal([]byte("content"), "ana")}
+	for _, secrets := range [][]string{{"old", "new"}, {"new", "old"}, {"new"}} {
+		key.Rotate(ring(t, secrets...))
+		if key.Seal([]byte("content"), "ana") != tokens[secrets[0]] {
+			t.Errorf("%v does not seal with the first", secrets)
+		}
+		for secret, token := range tokens {
+			if content, _ := key.Open(token, "ana"); (string(content) == "content") != slices.Contains(secrets, secret) {
+				t.Errorf("%v opens a token of %s to %q", secrets, secret, content)
+			}
+			if _, err := key.Open(token, "bob"); !errors.Is(err, ErrInvalid) {
+				t.Errorf("%v with another binding: %v", secrets, err)
+			}
+		}
+	}
+}
+
+func TestWhatIsDerivedDependsOnItsSecretAndPurposeAlone(t *testing.T) {
+	both, alone := ring(t, "a", "b").Derive("link"), ring(t, "b").Derive("link")[0]
+	if len(both) != 2 || len(alone) != 32 || !slices.Equal(both[1], alone) || slices.Equal(both[0], alone) || slices.Equal(ring(t, "b").Derive("other")[0], alone) {
+		t.Errorf("a and b give %x, and b alone %x", both, alone)
 	}
 }
