@@ -73,6 +73,7 @@ func balance(t testing.TB, pick func(*http.Request) *harness.Proxy) string {
 		Rewrite: func(r *httputil.ProxyRequest) {
 			target, _ := url.Parse(pick(r.In).URL)
 			r.SetURL(target)
+			r.Out.Host = r.In.Host
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	})
