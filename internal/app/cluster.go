@@ -45,6 +45,7 @@ func (a *App) join(bound net.Addr, handler http.Handler) error {
 	if host, _, _ := net.SplitHostPort(bound.String()); address == "" && net.ParseIP(host).IsUnspecified() {
 		return errors.New("the listener has no one address at which other replicas could reach this one; set cluster.advertise")
 	}
+	a.accounts.KeepSealed()
 	a.cluster.Join(cmp.Or(address, a.URL(bound)), handler)
 	return nil
 }

@@ -52,6 +52,7 @@ type Accounts struct {
 	current   atomic.Pointer[snapshot]
 
 	resealing sync.Mutex
+	keeping   bool      // set by KeepSealed
 	resealed  time.Time // zero while a pass is owed
 	nextKey   *seal.Key
 
@@ -70,19 +71,12 @@ func New(ctx context.Context, options Options) (*Accounts, error) {
 		options.NewState = rand.Text
 	}
 	a := &Accounts{options: options, flights: map[string]*flight{}, minted: map[string]minted{}}
-	err := a.reseal(ctx)
-	if err == nil {
-		err = a.reload(ctx)
-	}
-	if errors.Is(err, store.ErrUnavailable) {
-		a.current.CompareAndSwap(nil, &snapshot{unread: true, replaced: make(chan struct{})})
+	if err := a.reload(ctx); errors.Is(err, store.ErrUnavailable) {
+		a.current.Store(&snapshot{unread: true, replaced: make(chan struct{})})
 	} else if err != nil {
 		return nil, err
 	}
 	a.ctx, a.stop = context.WithCancel(ctx)
-	if options.Store.Shared() {
-		a.work.Go(a.keepSealed)
-	}
 	a.work.Go(func() { options.Store.Watch(a.ctx, store.AccountsTopic, func() error { return a.reload(a.ctx) }) })
 	return a, nil
 }

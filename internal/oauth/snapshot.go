@@ -64,7 +64,7 @@ func sealed[T grant | client](a *Accounts, content T, binding ...string) string 
 }
 
 func opened[T grant | client](a *Accounts, token string, binding ...string) (content T, ok bool) {
-	encoded, err := a.options.Key.Open(token, binding...)
+	encoded, err := unseal(a.options.Key, a.options.FormerKey, token, binding)
 	ok = err == nil && json.Unmarshal(encoded, &content) == nil
 	return content, ok
 }

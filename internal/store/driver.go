@@ -76,6 +76,7 @@ func (c *connection) explain(ctx context.Context, err error) error {
 	case !passing(err) && !c.Conn.Conn().IsClosed():
 		return err
 	}
+	c.spell = nil // it may lead to a former primary
 	c.server.complain(err)
 	return ErrUnavailable
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"io/fs"
 	"strings"
 	"time"
 )
@@ -37,7 +36,7 @@ func (f *folder) read(ctx context.Context, tx *sql.Tx) error {
 		}
 		return all
 	}
-	names, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is well formed
+	names := migrationNames()
 	if applied := len(rows("migrations", 1, "")); applied > len(names) {
 		return newerError{applied, len(names)}
 	}

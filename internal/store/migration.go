@@ -16,6 +16,14 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+func migrationNames() []string {
+	names, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is well formed
+	return names
+}
+
+// postgresVersions is not called migrations, since many programs have a table of that name.
+const postgresVersions = "patchbay_migrations"
+
 type newerError struct{ found, known int }
 
 func (e newerError) Error() string {
@@ -28,7 +36,7 @@ var textColumn = regexp.MustCompile(` TEXT( NOT NULL| PRIMARY KEY)`)
 func migrate(ctx context.Context, tx *sql.Tx, onPostgres bool) error {
 	table := "migrations"
 	if onPostgres {
-		table = "patchbay_migrations" // many programs have the other
+		table = postgresVersions
 	}
 	if _, err := tx.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS `+table+` (version BIGINT PRIMARY KEY)`); err != nil {
 		return err
@@ -37,7 +45,7 @@ func migrate(ctx context.Context, tx *sql.Tx, onPostgres bool) error {
 	if err := tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM `+table).Scan(&applied); err != nil {
 		return err
 	}
-	names, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is well formed
+	names := migrationNames()
 	if applied > len(names) {
 		return newerError{applied, len(names)}
 	}

@@ -102,7 +102,16 @@ func parseURL(url string) (_ *pgx.ConnConfig, pool int, _ error) {
 	return config, pool, nil
 }
 
+// migrate takes no lock, and needs no right to create, if there is nothing to do.
 func (p *postgres) migrate(ctx context.Context) error {
+	var applied int
+	err := p.probe.QueryRowContext(ctx, `SELECT COUNT(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = $1`, postgresVersions).Scan(&applied)
+	if err == nil && applied > 0 {
+		err = p.probe.QueryRowContext(ctx, `SELECT COUNT(*) FROM `+postgresVersions).Scan(&applied)
+	}
+	if err != nil || applied == len(migrationNames()) {
+		return err
+	}
 	return transact(ctx, p.probe, func(tx *sql.Tx) error {
 		w := script{ctx: patiently(ctx, migrationTime), tx: tx}
 		w.run(`SELECT pg_advisory_xact_lock(` + lockSpace + `, 0)`)

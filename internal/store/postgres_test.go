@@ -194,6 +194,22 @@ func olderFoldersMove(t *testing.T, _ *storetest.Postgres, url string) {
 	}
 }
 
+// BenchmarkChargeLimits sets a charge to two limits beside the emptiest round trip.
+func BenchmarkChargeLimits(b *testing.B) {
+	s, limits := must(Connect(b.Context(), storetest.Start(b).URL)), []Limit{{"a", 1, time.Hour}, {"b", 1, time.Hour}}
+	defer s.Close()
+	b.Run("round trip", func(b *testing.B) {
+		for b.Loop() {
+			must(s.db.ExecContext(b.Context(), `SELECT $1::TEXT`, ""))
+		}
+	})
+	b.Run("charge", func(b *testing.B) {
+		for b.Loop() {
+			must(s.ChargeLimits(b.Context(), "ana", limits, Take))
+		}
+	})
+}
+
 func TestAnyBytesSurviveTheirEscape(t *testing.T) {
 	t.Parallel()
 	random, pieces := rand.New(rand.NewPCG(1, 2)), []string{"\x00", "\xef", "\xb7", "\x90", "\xff", escapeMark, "0", "ef", "é", "\ufffd"}

@@ -49,7 +49,9 @@ func (s *Store) ChargeLimits(ctx context.Context, account string, limits []Limit
 	defer cancel()
 	err = s.db.QueryRowContext(ctx, `SELECT place, wait FROM charge_rates($1, $2, $3, $4, $5)`, account, buckets, steps, depths, int64(charge)).Scan(&short.Limit, &short.Wait)
 	if errors.Is(err, sql.ErrNoRows) {
-		err = nil
+		return short, nil
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		return short, ErrUnavailable // no connection came free
 	}
 	return short, err
 }
