@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -36,7 +37,9 @@ func passing(err error) bool {
 // advise is for the operator. No error of pgx's, once it has a config, holds the password.
 func advise(err error) error {
 	const ownSchema = "give Patchbay a schema of its own, with search_path=patchbay in store.url"
-	cause, remedy := strings.Join(strings.Fields(err.Error()), " "), "check the host, the port and sslmode in store.url"
+	// pgx has a line for each attempt, with TLS and without.
+	lines := slices.Compact(strings.Split(err.Error(), "\n\t"))
+	cause, remedy := strings.Join(lines, " "), "check the host, the port and sslmode in store.url"
 	if passing(err) {
 		remedy = "check that PostgreSQL runs, and the host and port in store.url"
 	}

@@ -84,7 +84,10 @@ func (s *stateScene) run(code int, saying string, args ...string) string {
 // replica has an empty data folder.
 func (s *stateScene) replica() *harness.Proxy {
 	p := harness.Serve(s, s.config)
-	awaitReady(s, p.URL)
+	harness.Eventually(s, "the replica is ready", func() bool {
+		response, err := http.Get(p.URL + "/readyz")
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
 	return p
 }
 
