@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -114,7 +115,7 @@ func (a *App) ServeStream(profile string, in io.Reader, out io.Writer) error {
 func (a *App) Drain(ctx context.Context) { a.drain(ctx, nil) }
 
 // drain closes a replica's listener once its own calls are done, and then waits for those that only pass through it.
-func (a *App) drain(ctx context.Context, listener io.Closer) {
+func (a *App) drain(ctx context.Context, listener net.Listener) {
 	a.stopping.Store(true)
 	ctx, cancel := context.WithTimeout(ctx, a.current.Load().config.Limits.ShutdownGrace)
 	defer cancel()
@@ -124,6 +125,7 @@ func (a *App) drain(ctx context.Context, listener io.Closer) {
 	}
 	a.cluster.Leave()
 	a.proxy.Drain(ctx)
+	emptyBacklog(ctx, listener)
 	_ = listener.Close()
 	a.cluster.Drain(ctx)
 }
