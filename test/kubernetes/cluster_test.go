@@ -40,7 +40,7 @@ func TestOnAnAPIServer(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *client){
 		"a privileged pod and an unknown field are refused": testControls,
 		"the sidecar serves its application":                testSidecar,
-		"one replica needs no store":                        testSingle,
+		"one replica needs no store, and can move to one":   testSingle,
 		"replicas share a session":                          testTeam,
 		"unusual values work":                               testUnusual,
 		"an upgrade replaces pods only when it must":        testUpgrade,

@@ -3,6 +3,8 @@ package kubernetes_test
 import (
 	"crypto/rand"
 	"net/http"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,7 +35,8 @@ func (c *client) install(values ...string) (all objects, pod object) {
 
 func testSingle(t *testing.T, c *client) {
 	all, created := c.install(single)
-	p := layOut(t, created, all, startCRM(t).URL())
+	server := startCRM(t).URL()
+	p := layOut(t, created, all, server)
 	p.checkGrace(p.Lifecycle.PreStop.Sleep.Seconds)
 	p.start()
 	p.exec("check")
@@ -44,9 +47,19 @@ func testSingle(t *testing.T, c *client) {
 		t.Error("the metrics port is open")
 	}
 	key := p.exec("keys", "new", "ana")
-	must(t, p.stop())
-	p.start()
 	wantToken(t, p.connect(endpoint, &peer.Host{Revision: wire.Modern, Key: key}), "crm__token", "the-token")
+	must(t, p.stop())
+
+	c.run("", "kubectl", "delete", "pod/patchbay-0")
+	all, created = c.install(single, "--set=store.secret=patchbay,cluster.secret=patchbay,store.move=true")
+	all = append(all, c.createSecret("patchbay", map[string]string{"url": storetest.Start(t).URL, "key": rand.Text()}))
+	next := layOut(t, created, all, server)
+	must(t, os.CopyFS(next.root+"/var/lib/patchbay", os.DirFS(p.root+"/var/lib/patchbay")))
+	if moved := next.exec(next.InitContainers[0].Args...); !regexp.MustCompile(`pinned servers +1 `).MatchString(moved) {
+		t.Errorf("the pins were not moved:\n%s", moved)
+	}
+	next.start()
+	wantToken(t, next.connect(endpoint, &peer.Host{Revision: wire.Modern, Key: key}), "crm__token", "the-token")
 }
 
 func testTeam(t *testing.T, c *client) {
@@ -204,7 +217,7 @@ func TestMistakenValuesAreRefusedWithARemedy(t *testing.T) {
 	c := newClient(t)
 	for mistakes, wants := range map[string][]string{
 		"image.tag=,config.auth.required=false,replicas=2":                         {"set image.repository and image.tag", "there is no auth", "set store.secret", "set cluster.secret"},
-		"persistence.enabled=false,secrets={other}":                                {"set persistence.enabled=true", "the Secret tokens, which is not mounted"},
+		"persistence.enabled=false,secrets={other},store.move=true":                {"set persistence.enabled=true", "store.move needs", "the Secret tokens, which is not mounted"},
 		"config.listen=:80,config.limits.shutdown_grace=1m":                        {"use service.port", "use shutdown.graceSeconds"},
 		"ingress.enabled=true,serviceMonitor.enabled=true":                         {"set ingress.host", "in networkPolicy.ingressController", "in networkPolicy.monitoring"},
 		"replicaCount=2,ingress.hots=a,config.server.a=b,ingress.controller=nginx": {"replicaCount", "hots", "server", "f5-nginx"},

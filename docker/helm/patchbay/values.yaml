@@ -24,6 +24,8 @@ secrets: []
 store:
   secret: ""
   key: url
+  # Copies the volume's state there before each start. Turn it off afterwards, since such a pod cannot start while PostgreSQL is away.
+  move: false
 
 # The existing Secret with the keys that replicas share, and its entries in order. The first seals, and all open.
 cluster:

@@ -19,6 +19,9 @@
     {{- $faults = append $faults "several replicas need a shared key; set cluster.secret to a Secret that holds the output of `openssl rand -base64 32`" }}
   {{- end }}
 {{- end }}
+{{- if and $v.store.move (not (and $v.store.secret $v.cluster.secret)) }}
+  {{- $faults = append $faults "store.move needs store.secret, and cluster.secret to seal the accounts with" }}
+{{- end }}
 {{- if not (or $v.persistence.enabled (and $v.store.secret $v.cluster.secret)) }}
   {{- $faults = append $faults "without a volume, keys, accounts and the trail would end with the pod; set persistence.enabled=true, or store.secret and cluster.secret" }}
 {{- end }}

@@ -57,29 +57,17 @@ spec:
             matchLabels: {{- include "patchbay.selector" $ | nindent 14 }}
         {{- end }}
       {{- end }}
+      {{- if .Values.store.move }}
+      # Before serve, which would pin the servers' tools anew.
+      initContainers:
+        - name: move
+          args: [store, move]
+          {{- include "patchbay.container" . | nindent 10 }}
+      {{- end }}
       containers:
         - name: patchbay
-          {{- with .Values.image }}
-          image: {{ print .repository (ternary (print ":" .tag) (print "@" .digest) (empty .digest)) | quote }}
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
           args: [serve]
-          env:
-            - {name: PATCHBAY_CONFIG, value: /etc/patchbay/patchbay.yaml}
-            - {name: PATCHBAY_DATA_DIR, value: /var/lib/patchbay}
-            - {name: PATCHBAY_LISTEN, value: "0.0.0.0:7373"}
-            {{- if include "patchbay.metrics" . }}
-            - {name: PATCHBAY_TELEMETRY_METRICS_LISTEN, value: "0.0.0.0:9464"}
-            {{- end }}
-            {{- if and .Values.store.secret .Values.cluster.secret }}
-            - name: POD_IP
-              valueFrom:
-                fieldRef: {fieldPath: status.podIP}
-            - {name: PATCHBAY_CLUSTER_ADVERTISE, value: "{{ $scheme }}://$(POD_IP):7373"}
-            {{- end }}
-            {{- range .Values.env }}
-            - {{ toJson . }}
-            {{- end }}
+          {{- include "patchbay.container" . | nindent 10 }}
           ports:
             - {name: mcp, containerPort: 7373}
             {{- if include "patchbay.metrics" . }}
@@ -104,22 +92,6 @@ spec:
               # The kubelet's own sleep, since the image has none.
               sleep: {seconds: {{ int . }}}
           {{- end }}
-          resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          # No subPath: a file that is mounted so never changes, and could not be reloaded.
-          volumeMounts:
-            - {name: config, mountPath: /etc/patchbay, readOnly: true}
-            - {name: data, mountPath: /var/lib/patchbay}
-            - {name: tmp, mountPath: /tmp}
-            {{- range $i, $secret := $secrets }}
-            - {name: secret-{{ $i }}, mountPath: /etc/patchbay-secrets/{{ $secret }}, readOnly: true}
-            {{- end }}
-            {{- range .Values.volumeMounts }}
-            - {{ toJson . }}
-            {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ $name }}}
