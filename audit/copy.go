@@ -23,7 +23,7 @@ func (c Copy) Take(ctx context.Context, dir string) error {
 	if copier == nil {
 		return err
 	}
-	if _, err := copier.Look(ctx); err != nil {
+	if err := copier.Look(ctx); err != nil {
 		return err
 	}
 	trouble, err := copier.Copy(ctx, func(chain.Cursor) {})

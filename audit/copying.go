@@ -116,19 +116,19 @@ func (c *copying) step(ctx context.Context) error {
 
 func (c *copying) look(ctx context.Context) error {
 	secrets := c.secrets()
-	setBack, err := c.copier.Look(ctx)
-	if err != nil {
+	if err := c.copier.Look(ctx); err != nil {
 		return err
 	}
-	if c.looked, c.vouched = time.Now(), secrets; setBack > 0 {
-		c.log.Warn("the database has lost audit records that it had, as after a restore; those of this data folder are copied again", "chains", setBack)
-	}
+	c.looked, c.vouched = time.Now(), secrets
 	_ = c.chain.WitnessPeers(c.copier) // the journal reports its own trouble, and the next look tries again
 	return nil
 }
 
 func (c *copying) copy(ctx context.Context) error {
 	trouble, err := c.copier.Copy(ctx, func(cursor chain.Cursor) { c.known.Store(&cursor) })
+	if chains := c.copier.SetBack(); chains > 0 {
+		c.log.Warn("the database has lost audit records that it had, as after a restore; those of this data folder are copied again", "chains", chains)
+	}
 	if err != nil {
 		return err
 	}
@@ -165,7 +165,8 @@ func (c *copying) finish() {
 	defer cancel()
 	var err error
 	if c.looked.IsZero() {
-		_, err = c.copier.Look(ctx)
+		time.Sleep(copyRetry / 2) // a store that has just come back takes a moment to be used again
+		err = c.copier.Look(ctx)
 	}
 	if err == nil {
 		err = c.copy(ctx)

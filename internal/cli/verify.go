@@ -100,7 +100,7 @@ func describeVerification(r audit.Report, proof audit.Proof, source trailSource)
 	case source.copy == nil:
 		say(true, "Checked with the folder's own key, %s. Use --key with a copy kept elsewhere.", r.Keys[0])
 	case source.vouches:
-		say(true, "Checked the database of store.url with %s that cluster.keys vouch for.", count(len(r.Keys), "key"))
+		say(true, "Checked the database of store.url with %s: those that cluster.keys vouch for, and this folder's own.", count(len(r.Keys), "key"))
 	default:
 		say(true, "Checked the database of store.url with its own %s, which whoever can write to it could replace. Set cluster.keys, or use --key.", count(len(r.Keys), "key"))
 	}

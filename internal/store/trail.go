@@ -6,8 +6,15 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/archive"
+)
+
+// No call waits for the trail's statements. trailScan is for those that may read a great many records.
+const (
+	trailTime = 30 * time.Second
+	trailScan = time.Hour
 )
 
 // Trail is the copy of the audit journals. Its statements are for PostgreSQL alone: on one machine, the journal is all there is.
@@ -21,25 +28,25 @@ type trail struct {
 type trailReader struct{ from querier }
 
 func (r trailReader) Chains(ctx context.Context) ([]archive.Chain, error) {
-	return selectAll(ctx, r.from, func(c *archive.Chain) []any {
+	return selectAll(patiently(ctx, trailTime), r.from, func(c *archive.Chain) []any {
 		return []any{&c.Name, &c.Signer, &c.Head, &c.Anchor, &c.Last.Segment, &c.Last.Start, &c.Digest}
 	}, `SELECT chain, signer, head, anchor, segment, start, digest FROM trail_chains`)
 }
 
 func (r trailReader) Segments(ctx context.Context) ([]archive.Segment, error) {
-	return selectAll(ctx, r.from, func(s *archive.Segment) []any { return []any{&s.Chain, &s.Number, &s.Size} },
+	return selectAll(patiently(ctx, trailScan), r.from, func(s *archive.Segment) []any { return []any{&s.Chain, &s.Number, &s.Size} },
 		`SELECT chain, segment, SUM(length(content) + 1) FROM trail_records GROUP BY chain, segment ORDER BY chain, segment`)
 }
 
 func (r trailReader) Vouchers(ctx context.Context) ([]archive.Voucher, error) {
-	return selectAll(ctx, r.from, func(v *archive.Voucher) []any { return []any{&v.Signer, &v.Proof} },
+	return selectAll(patiently(ctx, trailTime), r.from, func(v *archive.Voucher) []any { return []any{&v.Signer, &v.Proof} },
 		`SELECT signer, voucher FROM trail_keys ORDER BY signer`)
 }
 
 func (r trailReader) Records(ctx context.Context, chain string, from, to archive.Place) iter.Seq2[archive.Record, error] {
 	return func(yield func(archive.Record, error) bool) {
 		// The range of segments is what ends the scan of the index; a comparison of rows ends it only with the chain.
-		rows, err := r.from.QueryContext(ctx, `SELECT segment, start, content FROM trail_records
+		rows, err := r.from.QueryContext(patiently(ctx, trailScan), `SELECT segment, start, content FROM trail_records
 			WHERE chain = $1 AND segment BETWEEN $2 AND $4 AND (segment, start) >= ($2, $3) AND (segment, start) <= ($4, $5)
 			ORDER BY segment, start`, chain, from.Segment, from.Start, to.Segment, to.Start)
 		if err != nil {
@@ -74,6 +81,7 @@ func (t trail) Vouch(ctx context.Context, v archive.Voucher) error {
 }
 
 func (t trail) Apply(ctx context.Context, changes ...archive.Change) error {
+	ctx = patiently(ctx, trailTime)
 	tx, err := t.store.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err

@@ -1,14 +1,12 @@
 package chain
 
 import (
-	"bytes"
 	"context"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"time"
@@ -17,9 +15,6 @@ import (
 )
 
 const (
-	// A batch ends at either of these.
-	copyRecords = 2000
-	copyBytes   = 1 << 20
 	// copyTimeout bounds one exchange with the store.
 	copyTimeout = 30 * time.Second
 	// inheritedRow has the latest horizon that a folder came with. It accounts for chains that the copy never had.
@@ -44,6 +39,9 @@ type Copier struct {
 	horizon  Mark
 	troubles map[string]error
 	cursor   Cursor
+	setBack  int
+	// outsider is set if this folder has no secret, and others have. They would not accept its anchors.
+	outsider bool
 
 	ended map[string]Mark // the folder's heads that will not change
 	peers map[string]Mark // other folders' heads, as last put on record
@@ -55,29 +53,35 @@ func NewCopier(dir string, key ed25519.PrivateKey, store archive.Store, secrets 
 	return &Copier{dir: dir, signer: PublicText(public), store: store, key: key, own: Keys{public}, secrets: secrets, cursor: Cursor{}}
 }
 
-// Look learns what the store holds. It counts the folder's chains of which that is less than it was.
-func (c *Copier) Look(ctx context.Context) (setBack int, _ error) {
+// SetBack counts the folder's chains of which the store was found to hold less than before, since it was last called.
+func (c *Copier) SetBack() (chains int) {
+	chains, c.setBack = c.setBack, 0
+	return chains
+}
+
+// Look learns what the store holds.
+func (c *Copier) Look(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
 	defer cancel()
 	// A key is registered before its chains, so this order finds the keys of all.
 	chains, err := readChains(ctx, c.store)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	if c.trusted, err = c.vouch(ctx, c.secrets()); err != nil {
-		return 0, err
+		return err
 	}
 	c.horizon, _ = c.trusted.open(chains[horizonFile].Anchor, kindPruned) // verification names a bad one
 	for name := range c.cursor {
 		if was, is := c.chains[name], chains[name]; was != is {
 			head, _ := ParseMark(was.Head)
 			if delete(c.cursor, name); precedes(is.Last, was.Last) && head.Time.After(c.horizon.Time) {
-				setBack++
+				c.setBack++
 			}
 		}
 	}
 	c.chains, c.troubles = chains, map[string]error{}
-	return setBack, nil
+	return nil
 }
 
 func readChains(ctx context.Context, from archive.Reader) (map[string]archive.Chain, error) {
@@ -108,7 +112,7 @@ func (c *Copier) Copy(ctx context.Context, moved func(Cursor)) (trouble, err err
 			return nil, ctx.Err()
 		case <-time.After(20 * time.Millisecond):
 		}
-		if _, err = c.Look(ctx); err == nil {
+		if err = c.Look(ctx); err == nil {
 			err = c.pass(ctx, moved)
 		}
 	}
@@ -218,90 +222,4 @@ func (c *Copier) apply(ctx context.Context, changes ...archive.Change) error {
 		}
 	}
 	return nil
-}
-
-// resume returns the change that a chain's next records go out with, and whether they follow one that the copy has.
-func (c *Copier) resume(l listing, head Mark) (_ archive.Change, follows bool) {
-	row := c.chains[l.name]
-	change := archive.Change{From: row, To: row}
-	anchor := readMark(anchorPath(c.dir, l.name))
-	if row.Last.Segment > 0 {
-		// The store has been set back to where the folder is pruned, if the folder's word for that is good.
-		if _, err := c.own.open(anchor.Text, kindPruned); err != nil || anchor.Chain != l.name || anchor.Segment < row.Last.Segment {
-			return change, true
-		}
-		change.Pruned = anchor.Segment
-	}
-	change.To = archive.Chain{Name: l.name, Signer: c.signer, Anchor: anchor.Text, Last: archive.Place{Segment: anchor.Segment + 1}}
-	if head.Text != "" {
-		// Until the chain's own head may go out, it has one that promises no record.
-		start := origin
-		if anchor.Text != "" {
-			start = anchor.link()
-		}
-		change.To.Head = start.mark(kindOpen, l.name, anchor.Segment+1, head.Time).sign(c.key).Text
-	}
-	return change, false
-}
-
-// send copies a chain's records, from the last that the copy has, which must be the folder's too.
-func (c *Copier) send(ctx context.Context, l listing, head Mark, moved func(Cursor)) (trouble, err error) {
-	change, overlap := c.resume(l, head)
-	from, final, size := change.To.Last, head.Segment, 0
-	if len(l.segments) > 0 {
-		final = max(final, l.segments[len(l.segments)-1].Number)
-	}
-	differs := fmt.Errorf("at byte %d of segment %d %w", from.Start, from.Segment, archive.ErrConflict)
-	if kept, _ := ParseMark(change.From.Head); head.Text != "" && (kept.Seq > head.Seq || kept.ended()) {
-		return fmt.Errorf("in its head %w", archive.ErrConflict), nil
-	}
-	ahead := Cursor{l.name: {Segment: from.Segment, Offset: from.Start}}
-	flush := func() error {
-		if n := len(change.Records); n > 0 {
-			last := change.Records[n-1]
-			// A record that a power cut took from the folder would look added in the copy. A packed segment is on the disk.
-			_ = syncFile(segmentPath(c.dir, l.name, last.Segment))
-			change.To.Last, change.To.Digest = last.Place, digest(last.Content)
-			if err := c.apply(ctx, change); err != nil {
-				return err
-			}
-			change, size = archive.Change{From: change.To, To: change.To}, 0
-		}
-		if !overlap {
-			c.cursor[l.name] = ahead[l.name]
-		}
-		return nil
-	}
-	for number := from.Segment; number <= final && trouble == nil && err == nil; number++ {
-		err, trouble = ahead.read(Segment{Chain: l.name, Number: number, Path: segmentPath(c.dir, l.name, number)}, func(line Line) error {
-			place := archive.Place{Segment: line.Segment, Start: line.Offset}
-			if overlap {
-				if overlap = false; place != from || digest(line.Text) != change.From.Digest {
-					return differs
-				}
-				return nil
-			}
-			if len(change.Records) >= copyRecords || size >= copyBytes {
-				if err := flush(); err != nil {
-					return err
-				}
-				moved(maps.Clone(c.cursor))
-			}
-			change.Records, size = append(change.Records, archive.Record{Place: place, Content: bytes.Clone(line.Text)}), size+len(line.Text)
-			return nil
-		})
-		if errors.Is(trouble, fs.ErrNotExist) {
-			// The copy gets the same gap, for verification to name.
-			trouble, overlap = nil, false
-		}
-	}
-	if err == nil {
-		err = flush()
-	}
-	if errors.Is(err, archive.ErrConflict) {
-		return err, nil
-	} else if overlap && trouble == nil {
-		return differs, err
-	}
-	return trouble, err
 }

@@ -17,7 +17,7 @@ const openingBytes = 2048
 // As in a folder, ages are signed ones, and an anchor accounts for what goes.
 func (c *Copier) Prune(ctx context.Context, before time.Time) error {
 	for _, name := range slices.Sorted(maps.Keys(c.chains)) {
-		if !beganBefore(name, before) {
+		if c.outsider || !beganBefore(name, before) {
 			continue
 		}
 		// What another process has changed is left to the next time.

@@ -80,6 +80,10 @@ func (c *Copier) vouch(ctx context.Context, secrets [][]byte) (trusted Keys, _ e
 	if err != nil {
 		return nil, err
 	}
+	c.outsider = false
+	for v := range registry {
+		c.outsider = c.outsider || len(secrets) == 0 && v.Proof != ""
+	}
 	signers, _ := registry.Signers(secrets)
 	if !slices.Contains(signers, c.signer) {
 		signers = append(signers, c.signer)
