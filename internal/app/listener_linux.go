@@ -15,6 +15,7 @@ const handshakeTime = 50 * time.Millisecond
 // emptyBacklog lets no more connections in, and waits until those in the kernel's queue are accepted.
 // Closing a listener resets them, and a load balancer cannot tell that their requests did not run.
 // A connection that is kept out tries again in a second, is refused, and so goes to another replica.
+// A Multipath TCP socket takes no filter, so the listener must be plain TCP.
 func emptyBacklog(ctx context.Context, listener net.Listener) {
 	socket, ok := listener.(syscall.Conn)
 	if !ok {

@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,8 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
+
+const ticketOfTheDead = "the replica that held this call has stopped"
 
 // withKeys is the fleet's config with other cluster.keys.
 func (f *fleet) withKeys(keys ...string) harness.Map {
@@ -53,7 +56,7 @@ func TestWhatADeadReplicaHeldEndsInAnError(t *testing.T) {
 
 	allIsGone := func(when string) {
 		says(t, "the session, "+when, session.post(other, echoCall), "404")
-		says(t, "the ticket, "+when, said(modern.Round(t.Context(), wire.CallTool, retry)), "tool error", "has stopped")
+		says(t, "the ticket, "+when, said(modern.Round(t.Context(), wire.CallTool, retry)), "tool error", ticketOfTheDead)
 		says(t, "the task, "+when, taskStatus(t, modern, wire.GetTask, task), "unknown task")
 	}
 	allIsGone("with nothing at the address")
@@ -84,6 +87,10 @@ func TestWhatADeadReplicaHeldEndsInAnError(t *testing.T) {
 	f.revive(0)
 	allIsGone("with a new replica there")
 	says(t, "a session of the new one", anasSession(t, f.replicas[0]).post(other, echoCall), "seven")
+
+	harness.Eventually(t, "the ticket's refusal is on record", func() bool {
+		return slices.ContainsFunc(other.Trail(), func(entry wire.JSON) bool { return strings.Contains(entry.Get("error").Text(), ticketOfTheDead) })
+	})
 
 	// It can read the fleet's names, and trusts the fleet. The fleet does not know the key that it shows.
 	outsider := harness.Serve(t, f.withKeys("a key that the fleet does not have", clusterKey))

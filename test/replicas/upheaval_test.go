@@ -118,8 +118,8 @@ func checkTrailOfLoad(t *testing.T, f *fleet, l *load) {
 	for deadline := time.Now().Add(harness.Patience); outcomes == nil || wrong != nil && time.Now().Before(deadline); {
 		outcomes, wrong = map[string][]string{}, nil
 		for _, entry := range site.Trail() {
-			// The refusal of a dead replica's ticket is an entry of its own, which names no server.
-			if id := entry.Get("arguments", "call").Text(); entry.Get("method").Text() == wire.CallTool && entry.Get("server").Text() != "" {
+			// The refusal of a dead replica's ticket is an entry of its own.
+			if id := entry.Get("arguments", "call").Text(); entry.Get("method").Text() == wire.CallTool && !strings.Contains(entry.Get("error").Text(), ticketOfTheDead) {
 				outcomes[id] = append(outcomes[id], entry.Get("outcome").Text())
 			}
 		}
