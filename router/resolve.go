@@ -187,7 +187,7 @@ func (s *scope) findAppTool(ctx context.Context, caller *wire.Caller, name strin
 		}
 	}
 	// A host cannot apply this rule to a name that is not in its list.
-	if owner != nil && !tool.Item.VisibleTo("app") {
+	if owner != nil && !tool.VisibleTo("app") {
 		return nil, found{}
 	}
 	return owner, tool

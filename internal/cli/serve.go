@@ -28,7 +28,10 @@ func serveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			listener, err := net.Listen("tcp", c.Listen)
+			// A Multipath TCP socket refuses the filter with which a replica stops taking connections.
+			var plain net.ListenConfig
+			plain.SetMultipathTCP(false)
+			listener, err := plain.Listen(cmd.Context(), "tcp", c.Listen)
 			if err != nil {
 				return fmt.Errorf("%w; choose another address with --listen", err)
 			}
