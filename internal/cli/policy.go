@@ -71,8 +71,8 @@ func (p *policyTest) run(cmd *cobra.Command, args []string) error {
 		return usageError{errors.New("--replay takes its calls from the trail; choose them with --since, --until and --user")}
 	case p.replay && given("groups") && p.user == "":
 		return usageError{errors.New("--groups are one user's; add --user")}
-	case !p.replay && given("since", "until", "reindex"):
-		return usageError{errors.New("--since, --until and --reindex are for the trail; add --replay")}
+	case !p.replay && given("since", "until", "reindex", "local"):
+		return usageError{errors.New("--since, --until, --reindex and --local are for the trail; add --replay")}
 	case !slices.Contains(config.RuleMethods, p.method):
 		return usageError{fmt.Errorf("--method must be one of %s", strings.Join(config.RuleMethods, ", "))}
 	case !p.replay && (len(args) == 0 || len(args) == 1 && wire.HasRounds(p.method)):
