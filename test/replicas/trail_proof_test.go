@@ -42,6 +42,8 @@ func trailShowsTampering(b *trailBed) {
 		{"removed", `UPDATE trail_records SET content = content || '\x0a' || (SELECT content FROM trail_records WHERE ` + fourth + `) WHERE ` + third + `; DELETE FROM trail_records WHERE ` + fourth},
 		{"cut", cutTail},
 		{"cut", cutTail + `UPDATE trail_chains SET head = '` + earlyHead + `' WHERE ` + ours},
+		{"cut", `UPDATE trail_chains SET start = ` + place(3) + ` WHERE ` + ours},
+		{"cut", `UPDATE trail_chains SET segment = 0 WHERE ` + ours},
 		{"missing", dropRecords},
 		{"missing", dropChain},
 		{"missing", dropRecords + dropChain},
@@ -53,6 +55,12 @@ func trailShowsTampering(b *trailBed) {
 		}
 		b.restore()
 	}
+
+	// Readers see all that verify passes, however the rows are numbered.
+	b.exec(`UPDATE trail_records SET start = start - 1000000 WHERE ` + ours + ` AND start <= ` + place(4))
+	b.wantWhole(reader)
+	b.wantCalls(b.site(), 5)
+	b.restore()
 
 	// With its witness gone too, a chain is missed by a checkpoint that was kept elsewhere.
 	_, checkpoint, _ := strings.Cut(victim.Log.String(), "patchbay1.checkpoint.")
@@ -91,6 +99,15 @@ func trailTrustsVouchedKeysAcrossRotation(b *trailBed) {
 		})
 	}
 	b.stop(stays)
+	b.wantWhole(reader)
+
+	// Reading with the URL alone does not bring in a journal that nothing would vouch for.
+	laptop := harness.NewSite(b, harness.Map{"servers": b.config["servers"]})
+	b.run(laptop, "call", "s__echo")
+	laptop.Configure(b.with("cluster", nil))
+	if said := b.run(laptop, "audit", "list").Stderr; !strings.Contains(said, "cluster.keys") {
+		b.Errorf("list does not say why it leaves the folder's journal out: %s", said)
+	}
 	b.wantWhole(reader)
 
 	// One who can write to the database, and lacks the keys, cannot pass a chain off.

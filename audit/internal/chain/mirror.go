@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -136,7 +137,11 @@ func (m Mirror) fetch(ctx context.Context, row archive.Chain, from mirrored, fet
 		}
 	}()
 	at, overlap := from, from.Last.Segment > 0
-	for record, err := range m.From.Records(ctx, row.Name, archive.Place{Segment: max(from.Last.Segment, 1), Start: from.Last.Start}, row.Last) {
+	first := from.Last
+	if !overlap {
+		first = archive.Place{Segment: 1, Start: math.MinInt64} // as verification reads it
+	}
+	for record, err := range m.From.Records(ctx, row.Name, first, row.Last) {
 		if err != nil {
 			return at, err
 		} else if overlap {

@@ -26,6 +26,8 @@ type source interface {
 	signer(chain string) string
 	// unlisted finds a segment that was made while the listing was taken.
 	unlisted(s Segment) bool
+	// hidden names records that verify, and that those who read the trail would not get.
+	hidden(chain string) *Finding
 	size(s Segment) int64
 	open(s *Segment) (io.ReadCloser, error)
 }
@@ -46,6 +48,7 @@ func (f folder) horizons() iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) { yield(readText(horizonPath(string(f)))) }
 }
 func (folder) signer(string) string                   { return "" }
+func (folder) hidden(string) *Finding                 { return nil }
 func (folder) unlisted(s Segment) bool                { return exists(s.Path) }
 func (folder) open(s *Segment) (io.ReadCloser, error) { return s.Open(0) }
 
@@ -107,6 +110,20 @@ func (s *snapshot) horizons() iter.Seq2[string, error] {
 func (s *snapshot) signer(chain string) string { return s.rows[chain].Signer }
 func (*snapshot) unlisted(Segment) bool        { return false }
 func (s *snapshot) size(segment Segment) int64 { return s.sizes[segment] }
+
+// hidden checks the place up to which a Mirror fetches, which no signature covers.
+func (s *snapshot) hidden(chain string) *Finding {
+	last := s.rows[chain].Last
+	for record, err := range s.from.Records(s.ctx, chain, last, archive.Place{Segment: math.MaxInt, Start: math.MaxInt64}) {
+		if err != nil {
+			s.fail(err)
+			break
+		} else if record.Place != last {
+			return &Finding{Kind: cutOff, File: segmentPath("", chain, record.Segment), Message: "the chain's row in trail_chains ends before its records do, so queries leave some out"}
+		}
+	}
+	return nil
+}
 
 func (s *snapshot) open(segment *Segment) (io.ReadCloser, error) {
 	next, stop := iter.Pull2(s.from.Records(s.ctx, segment.Chain,

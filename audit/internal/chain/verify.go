@@ -158,6 +158,9 @@ func (v *Verifier) run(ctx context.Context) error {
 			}
 		}
 		finding := walk.run()
+		if finding == nil {
+			finding = v.source.hidden(c.name)
+		}
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
