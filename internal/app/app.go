@@ -15,6 +15,7 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/auth"
 	"github.com/patchbay-mcp/patchbay/internal/cluster"
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/console"
 	"github.com/patchbay-mcp/patchbay/proxy"
 	"github.com/patchbay-mcp/patchbay/router"
 	"github.com/patchbay-mcp/patchbay/telemetry"
@@ -32,6 +33,7 @@ type App struct {
 	proxy   *proxy.Proxy
 	cluster *cluster.Cluster // nil for a proxy on its own
 	meters  *telemetry.Telemetry
+	console func() *console.Console // made when it is first needed
 	sinks   sinks
 	access
 	guards
@@ -75,6 +77,7 @@ func Start(c *config.Config, version string, log *telemetry.Log) (*App, error) {
 		journal.CopyTo(trailCopy(c, a.store, key))
 		a.sinks.copyLag = journal.CopyLag
 	}
+	a.console = sync.OnceValue(a.newConsole)
 	a.startGuards(c)
 	a.router = a.newRouter()
 	front := proxy.Options{Source: a.router, Exists: a.router.Exists, Refused: a.refused, Key: key, Version: version}

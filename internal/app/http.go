@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/cluster"
+	"github.com/patchbay-mcp/patchbay/internal/console"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -141,7 +142,11 @@ func (a *App) route(w http.ResponseWriter, r *http.Request, pages *http.ServeMux
 	case "/v1/tools", "/v1/tools/", "/v1/tools/call", "/v1/tools/call/":
 		a.serveModelAPI(w, r)
 	default:
-		if !isPage(r.URL.Path) {
+		if console.Owns(r.URL.Path) {
+			if a.proxy.AdmitHostName(w, r) {
+				a.console().ServeHTTP(w, r)
+			}
+		} else if !isPage(r.URL.Path) {
 			a.proxy.ServeHTTP(w, r)
 		} else if a.proxy.AdmitHostName(w, r) && !a.toLinker(w, r) {
 			pages.ServeHTTP(w, r)

@@ -46,6 +46,24 @@ func (a *Authenticator) admit(w http.ResponseWriter, r *http.Request, rules *rul
 	return nil
 }
 
+// Visitor is Browser for a request that cannot lead to a sign-in. It prolongs a visit by key, which is checked each time.
+func (a *Authenticator) Visitor(w http.ResponseWriter, r *http.Request) (wire.Identity, bool) {
+	rules := a.current.Load()
+	if who, ok := a.bearer(w, r, rules); ok {
+		return rules.rank(who), true
+	}
+	who, ok := a.visitor(r, rules)
+	if v, _, _ := unwrap[visit](a.options.Key, a.cookie(r, visitCookie), a.visitBinding(r, rules)...); ok && v.Who == nil && time.Until(who.Expires) < visitTime/2 {
+		_ = a.admit(w, r, rules, v, time.Time{}) // a digest always fits
+	}
+	return rules.rank(who), ok
+}
+
+// SignOut has the browser forget its visit.
+func (a *Authenticator) SignOut(w http.ResponseWriter, r *http.Request) {
+	a.setCookie(w, r, visitCookie, "", -time.Second)
+}
+
 func (a *Authenticator) visitor(r *http.Request, rules *rules) (who wire.Identity, ok bool) {
 	v, until, ok := unwrap[visit](a.options.Key, a.cookie(r, visitCookie), a.visitBinding(r, rules)...)
 	switch {

@@ -57,7 +57,7 @@ func serveCommand() *cobra.Command {
 // greet prints what a person needs in order to connect a host.
 func (r running) greet(w io.Writer, bound net.Addr) {
 	endpoint := cmp.Or(r.config.PublicURL, r.URL(bound)) + "/mcp"
-	fmt.Fprintf(w, "Patchbay is serving MCP at %s/mcp\n\n", r.URL(bound))
+	fmt.Fprintf(w, "Patchbay is serving MCP at %s/mcp\nIts console is at %s%s\n\n", r.URL(bound), cmp.Or(r.config.PublicURL, r.URL(bound)), r.ConsolePath())
 	if <-r.Started(); r.stopping.Err() != nil {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -142,7 +143,7 @@ func serve(t *testing.T, settings wire.JSON) (_ crowd.Entrance, stop func()) {
 	ended := make(chan error, 1)
 	go func() { ended <- proxy.Serve(stopping, context.Background(), listener) }()
 	proxy.AwaitServers(harness.Context(t))
-	return crowd.Entrance{Address: listener.Addr().String(), Stdio: proxy.ServeStream}, func() {
+	return crowd.Entrance{Address: listener.Addr().String(), Stdio: func(in io.Reader, out io.Writer) error { return proxy.ServeStream("", in, out) }}, func() {
 		shutDown()
 		if err := harness.Receive(t, "the proxy to stop", ended); err != nil {
 			t.Error(err)
