@@ -31,6 +31,7 @@ type health struct {
 	hidden             bool          // down for longer than a short outage
 	trouble            error
 	stderr             []string
+	incident           *Incident
 	newest             *process.Process
 	failures           int // in a row
 	retryAt            time.Time
@@ -39,36 +40,6 @@ type health struct {
 	scouting   chan struct{}
 	// renewed is set if the account has changed since the scout set out.
 	renewed bool
-}
-
-// Status is a server's state at one moment.
-type Status struct {
-	Up bool
-	// Err says why it is down. It is nil while the server is starting.
-	Err                 error
-	Transport, Protocol string
-	// Stderr is the last that a failed process wrote.
-	Stderr []string
-	// Connections counts processes, or sessions and sockets.
-	Connections int
-	// Personal marks a server that each user reaches as themselves. It has no one state, and counts as up.
-	Personal bool
-}
-
-// Status does not wait.
-func (s *Server) Status() Status {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	status := Status{Up: s.up, Connections: s.living}
-	switch {
-	case s.up:
-		status.Transport, status.Protocol = s.transport, s.version
-	case s.stderr == nil && s.newest != nil:
-		status.Err, status.Stderr = s.trouble, s.newest.Tail()
-	default:
-		status.Err, status.Stderr = s.trouble, s.stderr
-	}
-	return status
 }
 
 // scout opens a connection that belongs to no host, to learn the server's
@@ -175,6 +146,7 @@ func (s *Server) fail(err error, took time.Duration) {
 		}
 	}
 	s.up, s.trouble = false, err
+	s.note(err)
 	s.cheapRetry = !s.isProcess() && took < time.Second
 	s.backOff()
 }
@@ -185,6 +157,7 @@ func (s *Server) failOpening(err error, took time.Duration) error {
 		if s.isProcess() && other.isOpen() {
 			s.log.Warn("cannot start another process", "cause", err.Error(), "stderr", s.stderr)
 			s.trouble = fmt.Errorf("%w, while another process of it runs; if it cannot run twice, set servers.%s.isolation to shared", err, s.config.Name)
+			s.note(s.trouble)
 			s.backOff()
 			return s.trouble
 		}
@@ -217,6 +190,7 @@ func (s *Server) crashed(c *connection, cause error) {
 		return
 	}
 	s.trouble, s.cheapRetry = cause, !s.isProcess()
+	s.note(cause)
 	s.backOff()
 }
 

@@ -196,7 +196,13 @@ func (p *Personal) Tried() <-chan struct{} { return p.tried }
 func (p *Personal) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return Status{Up: true, Personal: true, Connections: p.living}
+	status := Status{Up: true, Personal: true, Connections: p.living}
+	for s := range p.members {
+		if last := status.LastError; s.incident != nil && (last == nil || s.incident.Time.After(last.Time)) {
+			status.LastError = s.incident
+		}
+	}
+	return status
 }
 
 // SetLimits applies to what begins from now on.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
+	"github.com/patchbay-mcp/patchbay/upstream"
 )
 
 const (
@@ -39,11 +40,12 @@ func (s *Server) follow() {
 	defer tried()
 	var last reading
 	for wait := firstRetry; ; wait = min(2*wait, longestRetry) {
+		began := time.Now()
 		size, err := s.load(&last)
 		if s.ctx.Err() != nil {
 			return
 		}
-		up := s.publish(last.catalog, err)
+		up := s.publish(last.catalog, err, time.Since(began))
 		if tried(); size > 1<<20 {
 			// An idle process would take minutes to give back what parsing used.
 			debug.FreeOSMemory()
@@ -155,13 +157,16 @@ func (s *Server) fetch() ([]byte, error) {
 }
 
 // publish reports whether there are tools. Those of a document that was once good stay.
-func (s *Server) publish(next *catalog, err error) (up bool) {
+func (s *Server) publish(next *catalog, err error, took time.Duration) (up bool) {
 	s.mu.Lock()
 	former, wasDown := s.catalog, s.trouble != nil
 	news := err != nil && (!wasDown || s.trouble.Error() != err.Error())
+	if err != nil {
+		s.incident = &upstream.Incident{Time: time.Now(), Cause: err.Error()}
+	}
 	switch {
 	case err == nil && next != former:
-		s.catalog, s.listing, s.trouble = next, next.listing, nil
+		s.catalog, s.listing, s.trouble, s.startup = next, next.listing, nil, took
 		s.announce("")
 	case err != nil && former == nil:
 		if s.trouble = err; s.listing != nil && !s.listing.Down {

@@ -57,6 +57,8 @@ type Server struct {
 	catalog  *catalog
 	listing  *wire.Listing
 	trouble  error
+	incident *upstream.Incident
+	startup  time.Duration
 	watchers map[*watcher]struct{}
 	calls    int
 	idle     chan struct{} // closed when calls next comes to zero
@@ -193,9 +195,12 @@ func (s *Server) Status() upstream.Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.catalog == nil {
-		return upstream.Status{Err: s.trouble}
+		return upstream.Status{Err: s.trouble, LastError: s.incident}
 	}
-	return upstream.Status{Up: true, Transport: "openapi", Protocol: s.catalog.version, Personal: s.options.Credentials != nil}
+	return upstream.Status{
+		Up: true, Transport: "openapi", Protocol: s.catalog.version, Personal: s.options.Credentials != nil,
+		Startup: s.startup, LastError: s.incident,
+	}
 }
 
 // SetLimits applies to what begins from now on.

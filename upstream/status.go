@@ -1,0 +1,58 @@
+package upstream
+
+import "time"
+
+// Status is a server's state at one moment.
+type Status struct {
+	Up bool
+	// Err says why it is down. It is nil while the server is starting.
+	Err                 error
+	Transport, Protocol string
+	// Stderr is the last that a failed process wrote.
+	Stderr []string
+	// Connections counts processes, or sessions and sockets.
+	Connections int
+	// Personal marks a server that each user reaches as themselves. It has no one state, and counts as up.
+	Personal bool
+	// Startup is how long it last took to be reached and listed. It is zero until that has happened.
+	Startup time.Duration
+	// LastError stays once the server is up again. It is nil if nothing has gone wrong.
+	LastError *Incident
+}
+
+// Incident is a start that failed, or a connection that was lost. Its texts have been through Options.Mask.
+type Incident struct {
+	Time  time.Time
+	Cause string
+	// Stderr is the last that the process wrote.
+	Stderr []string
+}
+
+// Status does not wait.
+func (s *Server) Status() Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status := Status{Up: s.up, Connections: s.living, Startup: s.startTime, LastError: s.incident}
+	if s.up {
+		status.Transport, status.Protocol = s.transport, s.version
+	} else {
+		status.Err, status.Stderr = s.trouble, s.lastWords()
+	}
+	return status
+}
+
+// lastWords is the stderr of the process that ended, or of one that hangs.
+func (s *Server) lastWords() []string {
+	if s.stderr == nil && s.newest != nil {
+		return s.newest.Tail()
+	}
+	return s.stderr
+}
+
+// note keeps a failure for Status. The caller holds mu.
+func (s *Server) note(cause error) {
+	s.incident = &Incident{Time: time.Now(), Cause: s.options.Mask(cause.Error())}
+	for _, line := range s.lastWords() {
+		s.incident.Stderr = append(s.incident.Stderr, s.options.Mask(line))
+	}
+}
