@@ -29,6 +29,7 @@ type App struct {
 	version string
 	log     *telemetry.Log
 	journal *audit.Journal
+	readers *trailReaders
 	router  *router.Router
 	proxy   *proxy.Proxy
 	cluster *cluster.Cluster // nil for a proxy on its own
@@ -77,6 +78,7 @@ func Start(c *config.Config, version string, log *telemetry.Log) (*App, error) {
 		journal.CopyTo(trailCopy(c, a.store, key))
 		a.sinks.copyLag = journal.CopyLag
 	}
+	a.readers = a.newReaders(c)
 	a.console = sync.OnceValue(a.newConsole)
 	a.startGuards(c)
 	a.router = a.newRouter()
@@ -148,7 +150,7 @@ func (a *App) Close() error {
 		a.router.Close()
 		a.closeGuards()
 		// The journal's last records and its head go to the store before that closes.
-		a.closeErr = errors.Join(a.journal.Close(), a.closeAccess())
+		a.closeErr = errors.Join(a.readers.close(), a.journal.Close(), a.closeAccess())
 		a.closeSinks()
 		a.meters.Close()
 	})

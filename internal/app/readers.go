@@ -1,0 +1,96 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/patchbay-mcp/patchbay/audit"
+	"github.com/patchbay-mcp/patchbay/internal/config"
+)
+
+// mostReaders lets a few long exports run without holding up the pages.
+const mostReaders = 4
+
+// trailReaders has the queries of an audit.Trail for many goroutines, each of which borrows one.
+type trailReaders struct {
+	options audit.TrailOptions
+	// turns holds a token for each that is lent, and idle those that are open and not.
+	turns chan struct{}
+	idle  chan *audit.Trail
+	ctx   context.Context
+}
+
+// trail is this proxy's, or with store.url the whole cluster's. Nothing is opened until a query.
+func (a *App) trail() *trailReaders { return a.readers }
+
+func (a *App) newReaders(c *config.Config) *trailReaders {
+	options := audit.TrailOptions{
+		Dir: auditDir(c), IndexDir: filepath.Join(c.DataDir, "index"),
+		Fallback: func(cause error) {
+			a.log.Warn("the console reads the whole trail, since its index cannot be kept", "cause", cause.Error())
+		},
+		Uncopied: func(cause error) {
+			a.log.Warn("the console leaves out part of this journal, which cannot be copied to the database", "cause", cause.Error())
+		},
+	}
+	if c.StoreURL != "" {
+		options.Copy = new(trailCopy(c, a.store, a.key))
+	}
+	return &trailReaders{options: options, turns: make(chan struct{}, mostReaders), idle: make(chan *audit.Trail, mostReaders), ctx: a.ctx}
+}
+
+func (t *trailReaders) borrow(ctx context.Context, use func(context.Context, *audit.Trail) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.ctx, cancel)()
+	select {
+	case t.turns <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func() { <-t.turns }()
+	var trail *audit.Trail
+	select {
+	case trail = <-t.idle:
+	default:
+		trail = audit.NewTrail(t.options)
+	}
+	defer func() { t.idle <- trail }()
+	return use(ctx, trail)
+}
+
+func (t *trailReaders) Each(ctx context.Context, query audit.Query, visit func(e audit.Entry, depth int) error) error {
+	return t.borrow(ctx, func(ctx context.Context, trail *audit.Trail) error { return trail.Each(ctx, query, visit) })
+}
+
+func (t *trailReaders) Tree(ctx context.Context, id string, visit func(e audit.Entry, depth int) error) error {
+	return t.borrow(ctx, func(ctx context.Context, trail *audit.Trail) error { return trail.Tree(ctx, id, visit) })
+}
+
+func (t *trailReaders) Stats(ctx context.Context, query audit.Query, by string, progress func(counted int)) (tallies []audit.Tally, err error) {
+	err = t.borrow(ctx, func(ctx context.Context, trail *audit.Trail) error {
+		tallies, err = trail.Stats(ctx, query, by, progress)
+		return err
+	})
+	return tallies, err
+}
+
+// Verify checks what the queries read.
+func (t *trailReaders) Verify(ctx context.Context, proof audit.Proof) (audit.Report, error) {
+	if t.options.Copy != nil {
+		return t.options.Copy.Verify(ctx, t.options.Dir, proof)
+	}
+	return audit.Verify(ctx, t.options.Dir, proof)
+}
+
+// close waits for the queries, which end with the app's context, and keeps every turn.
+func (t *trailReaders) close() (err error) {
+	for range mostReaders {
+		t.turns <- struct{}{}
+	}
+	for len(t.idle) > 0 {
+		err = errors.Join(err, (<-t.idle).Close())
+	}
+	return err
+}
