@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/patchbay-mcp/patchbay/internal/auth"
@@ -36,7 +37,8 @@ type Options struct {
 // Console is an http.Handler for the paths that Owns accepts.
 type Console struct {
 	Options
-	mux *http.ServeMux
+	mux    *http.ServeMux
+	routes []string
 	// run tells this start's token from an earlier one's. Replicas have none, so that each takes the others' tokens.
 	run string
 }
@@ -47,17 +49,33 @@ func New(options Options) *Console {
 	if !options.Config().Replicated() {
 		c.run = rand.Text()
 	}
-	c.mux.HandleFunc("GET /ui/static/{file}", serveStatic)
-	c.mux.HandleFunc("POST /ui/sign-in", c.takeToken)
-	c.mux.HandleFunc("POST /ui/sign-out", c.signOut)
+	c.open("GET /ui", func(r *request) error { r.redirect(withQuery("/ui/", r.URL.Query())); return nil })
+	c.open("GET /ui/static/{file}", serveStatic)
+	c.open("POST /ui/sign-in", c.takeToken)
+	c.open("POST /ui/sign-out", c.signOut)
 	c.serverRoutes()
 	c.recordRoutes()
-	for _, root := range []string{"/ui/", "/api/"} {
-		c.handle(root, anyone, func(*request) error {
-			return fault(http.StatusNotFound, "there is no such page, or it takes another method")
-		})
+	for _, rest := range []string{"/ui", "/ui/", "/api/"} {
+		c.handle(rest, anyone, c.unrouted)
 	}
 	return c
+}
+
+// Routes returns the pattern of each route, as http.ServeMux takes it.
+func (c *Console) Routes() []string { return slices.Clone(c.routes) }
+
+func (c *Console) unrouted(r *request) error {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost} {
+		if _, pattern := c.mux.Handler(&http.Request{Method: method, URL: r.URL}); strings.Contains(pattern, " ") {
+			allowed = append(allowed, method)
+		}
+	}
+	if allowed == nil {
+		return fault(http.StatusNotFound, "there is nothing at this address")
+	}
+	r.w.Header().Set("Allow", strings.Join(allowed, ", "))
+	return fault(http.StatusMethodNotAllowed, "this address takes %s", r.w.Header().Get("Allow"))
 }
 
 // Owns reports whether a path is the console's.

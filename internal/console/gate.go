@@ -46,9 +46,15 @@ func (c *Console) tokenCookie(r *http.Request, value string) *http.Cookie {
 // errAnswered is for a request that has been sent to a sign-in.
 var errAnswered = errors.New("answered")
 
+var errSignedOut = fault(http.StatusUnauthorized, "you are not signed in; load a page of the console again, or send a key or token as Bearer")
+
+var errWrongToken = fault(http.StatusUnauthorized, "the console's token is wrong; use the one that patchbay serve printed at its start")
+
 // admit fills in who a request is from, and refuses it if they may not make it.
 func (c *Console) admit(r *request, only audience) error {
-	bearer := r.api && r.Header.Get("Authorization") != ""
+	// Another scheme is meant for an ingress.
+	scheme, _, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	bearer := r.api && strings.EqualFold(scheme, "Bearer")
 	identify := c.identifyByAuth
 	if !c.Config().Auth.On() {
 		identify = c.identifyByToken
@@ -57,10 +63,14 @@ func (c *Console) admit(r *request, only audience) error {
 		return err
 	}
 	r.proof = c.Key.Seal(nil, formBinding, c.run, r.who.Owner())
+	// A key is confined so that it can be given to an agent, which must not then see and call everything.
+	r.who.Admin = r.who.Admin && r.who.Profile == ""
 	if only == admins && !r.who.Admin {
-		if r.URL.Path == "/ui/" {
+		if r.URL.Path == "/ui/" && !r.isRefresh() {
 			r.redirect("/ui/accounts")
 			return errAnswered
+		} else if r.who.Profile != "" {
+			return fault(http.StatusForbidden, "this is for admins, and not for a key that is confined to the profile %q", r.who.Profile)
 		}
 		return fault(http.StatusForbidden, "this is for the groups in auth.admins, and %s is in none of them", r.who.User)
 	}
@@ -70,8 +80,16 @@ func (c *Console) admit(r *request, only audience) error {
 	if err := c.checkOrigin(r.Request); err != nil || bearer {
 		return err
 	}
-	if _, err := c.Key.Open(cmp.Or(r.Header.Get(formHeader), r.PostFormValue(formField)), formBinding, c.run, r.who.Owner()); err != nil {
-		return fault(http.StatusForbidden, "this form is out of date, too large or not the console's own; load the page again")
+	proof := r.Header.Get(formHeader)
+	if !r.api {
+		if err := r.readForm(); err != nil {
+			return err
+		} else if proof == "" {
+			proof = r.PostForm.Get(formField)
+		}
+	}
+	if _, err := c.Key.Open(proof, formBinding, c.run, r.who.Owner()); err != nil {
+		return fault(http.StatusForbidden, "this form is out of date or not the console's own; load the page again")
 	}
 	return nil
 }
@@ -98,10 +116,10 @@ func (c *Console) identifyByAuth(r *request, bearer bool) (err error) {
 		return err
 	} else if r.who, ok = c.Auth.Visitor(r.w, r.Request); ok {
 		return nil
-	} else if r.api || r.Method != http.MethodGet || r.Header.Get("Sec-Fetch-Dest") == "empty" {
+	} else if r.api || r.Method != http.MethodGet || r.isRefresh() {
 		// Only a page can lead through a sign-in and back.
 		r.w.Header().Set("WWW-Authenticate", `Bearer realm="patchbay"`)
-		return fault(http.StatusUnauthorized, "you are not signed in; load a page of the console again, or send a key or token as Bearer")
+		return errSignedOut
 	} else if r.who, ok = c.Auth.Browser(r.w, r.Request); !ok {
 		return errAnswered
 	}
@@ -109,13 +127,17 @@ func (c *Console) identifyByAuth(r *request, bearer bool) (err error) {
 }
 
 func (c *Console) identifyByToken(r *request, bearer bool) error {
-	if token := r.URL.Query().Get("token"); !r.api && c.isToken(token) {
+	query := r.URL.Query()
+	if token := strings.TrimSpace(query.Get("token")); !r.api && c.isToken(token) {
 		http.SetCookie(r.w, c.tokenCookie(r.Request, token))
-		r.redirect(r.URL.EscapedPath()) // which takes the token out of the address bar
+		query.Del("token")
+		r.redirect(withQuery(r.URL.EscapedPath(), query)) // which takes the token out of the address bar
 		return errAnswered
 	}
-	_, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if cookie, err := r.Cookie(c.tokenCookie(r.Request, "").Name); err == nil && !bearer {
+	var token string
+	if bearer {
+		_, token, _ = strings.Cut(r.Header.Get("Authorization"), " ")
+	} else if cookie, err := r.Cookie(c.tokenCookie(r.Request, "").Name); err == nil {
 		token = cookie.Value
 	}
 	if c.isToken(token) {
@@ -123,36 +145,45 @@ func (c *Console) identifyByToken(r *request, bearer bool) error {
 		return nil
 	}
 	r.w.Header().Set("WWW-Authenticate", `Bearer realm="patchbay"`)
-	if r.api {
-		return fault(http.StatusUnauthorized, "send the token that patchbay serve printed at its start, as Bearer")
+	if bearer {
+		return errWrongToken
+	} else if r.api {
+		return errSignedOut
+	} else if query.Has("token") && !r.isRefresh() {
+		c.Refused(r.Request, errWrongToken)
 	}
-	r.render(http.StatusUnauthorized, "sign-in", token != "" || r.URL.Query().Has("token"))
+	r.render(http.StatusUnauthorized, "sign-in", token != "" || query.Has("token"))
 	return errAnswered
 }
 
-func (c *Console) takeToken(w http.ResponseWriter, hr *http.Request) {
-	r := c.newRequest(w, hr)
-	// People paste the whole address too.
-	token := strings.TrimSpace(r.PostFormValue("token"))
-	token = token[strings.LastIndexByte(token, '=')+1:]
-	if c.checkOrigin(hr) != nil || c.Config().Auth.On() || !c.isToken(token) {
-		c.Refused(hr, errors.New("the console's token is wrong"))
-		r.render(http.StatusUnauthorized, "sign-in", true)
-		return
+func (c *Console) takeToken(r *request) error {
+	if err := cmp.Or(c.checkOrigin(r.Request), r.readForm()); err != nil {
+		return err
+	} else if c.Config().Auth.On() {
+		r.redirect("/ui/") // the form is from before a reload
+		return nil
 	}
-	http.SetCookie(w, c.tokenCookie(hr, token))
+	// People paste the whole address too.
+	token := strings.TrimSpace(r.PostForm.Get("token"))
+	if token = token[strings.LastIndexByte(token, '=')+1:]; !c.isToken(token) {
+		c.Refused(r.Request, errWrongToken)
+		r.render(http.StatusUnauthorized, "sign-in", true)
+		return nil
+	}
+	http.SetCookie(r.w, c.tokenCookie(r.Request, token))
 	r.redirect("/ui/")
+	return nil
 }
 
-func (c *Console) signOut(w http.ResponseWriter, hr *http.Request) {
-	r := c.newRequest(w, hr)
-	if err := c.checkOrigin(hr); err != nil {
-		r.fail(err)
-		return
+// signOut asks for no proof, so that it works on a page whose visit has ended.
+func (c *Console) signOut(r *request) error {
+	if err := c.checkOrigin(r.Request); err != nil {
+		return err
 	}
-	cookie := c.tokenCookie(hr, "")
+	cookie := c.tokenCookie(r.Request, "")
 	cookie.MaxAge = -1
-	http.SetCookie(w, cookie)
-	c.Auth.SignOut(w, hr)
-	r.render(http.StatusOK, "signed-out", false)
+	http.SetCookie(r.w, cookie)
+	c.Auth.SignOut(r.w, r.Request)
+	r.render(http.StatusOK, "signed-out", c.Config().Auth.OIDC.ClientID != "")
+	return nil
 }

@@ -3,12 +3,15 @@ package console
 import (
 	"bytes"
 	"embed"
+	"fmt"
+	"hash/crc32"
 	"html/template"
 	"io/fs"
 	"net/http"
 	"path"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -72,7 +75,15 @@ func (r *request) render(status int, name string, page any) {
 // staticTypes does not rely on the system's table, in which Windows may have .js as plain text.
 var staticTypes = map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
 
-func serveStatic(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Type", staticTypes[path.Ext(r.PathValue("file"))])
-	http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
+func serveStatic(r *request) error {
+	content, err := files.ReadFile("static/" + r.PathValue("file"))
+	if err != nil {
+		return fault(http.StatusNotFound, "there is no such file")
+	}
+	header := r.w.Header()
+	header.Set("Content-Type", staticTypes[path.Ext(r.PathValue("file"))])
+	header.Set("Cache-Control", "no-cache")
+	header.Set("Etag", fmt.Sprintf(`"%08x"`, crc32.ChecksumIEEE(content)))
+	http.ServeContent(r.w, r.Request, "", time.Time{}, bytes.NewReader(content))
+	return nil
 }

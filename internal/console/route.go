@@ -16,7 +16,7 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
-// request is one that has passed the gate, with the way to answer it.
+// request has the way to answer it, and once it has passed the gate, who it is from.
 type request struct {
 	*http.Request
 	w       http.ResponseWriter
@@ -26,11 +26,6 @@ type request struct {
 	api bool
 	// proof goes into each form.
 	proof string
-}
-
-func (c *Console) newRequest(w http.ResponseWriter, r *http.Request) *request {
-	r.Body = http.MaxBytesReader(w, r.Body, largestForm)
-	return &request{Request: r, w: w, console: c, api: strings.HasPrefix(r.URL.Path, "/api/")}
 }
 
 // problem is an error with its status. Any other is a 500.
@@ -47,15 +42,26 @@ func fault(status int, format string, args ...any) error {
 
 // handle adds a route that writes its own answer, unless it fails first.
 func (c *Console) handle(pattern string, only audience, serve func(*request) error) {
-	c.mux.HandleFunc(pattern, func(w http.ResponseWriter, hr *http.Request) {
-		r := c.newRequest(w, hr)
+	c.open(pattern, func(r *request) error {
 		err := c.admit(r, only)
 		if err == nil {
-			err = serve(r)
-		} else if !errors.Is(err, errAnswered) {
-			c.Refused(hr, err)
+			return serve(r)
 		}
-		if err != nil && !errors.Is(err, errAnswered) {
+		// A page that is left open goes on asking, and has offered nothing that was wrong.
+		if !errors.Is(err, errAnswered) && !errors.Is(err, errSignedOut) && !r.isRefresh() {
+			c.Refused(r.Request, err)
+		}
+		return err
+	})
+}
+
+// open adds a route that needs no sign-in.
+func (c *Console) open(pattern string, serve func(*request) error) {
+	c.routes = append(c.routes, pattern)
+	c.mux.HandleFunc(pattern, func(w http.ResponseWriter, hr *http.Request) {
+		r := &request{Request: hr, w: w, console: c, api: strings.HasPrefix(hr.URL.Path, "/api/")}
+		r.Body = http.MaxBytesReader(w, hr.Body, largestForm)
+		if err := serve(r); err != nil && !errors.Is(err, errAnswered) {
 			r.fail(err)
 		}
 	})
@@ -87,11 +93,28 @@ func both[T any](c *Console, method, path string, only audience, run func(*reque
 	c.handle(method+" /ui/"+path, only, serve)
 }
 
+var errTooLarge = fault(http.StatusRequestEntityTooLarge, "the body is larger than 1 MiB")
+
+func (r *request) readForm() error {
+	err := r.ParseForm()
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		return errTooLarge
+	} else if err != nil {
+		return fault(http.StatusBadRequest, "the form cannot be read: %v", err)
+	}
+	return nil
+}
+
+// isRefresh reports whether a page's script sent the request. Over plain HTTP a browser does not say so itself.
+func (r *request) isRefresh() bool {
+	return !r.api && r.Method == http.MethodGet && (r.Header.Get("Patchbay-Refresh") != "" || r.Header.Get("Accept") == "text/event-stream")
+}
+
 // decode reads the JSON body of a request to the API. No body leaves into as it is.
 func decode[T any](r *request, into *T) error {
 	body, err := io.ReadAll(r.Body)
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return fault(http.StatusRequestEntityTooLarge, "the body is larger than 1 MiB")
+		return errTooLarge
 	} else if err == nil && len(body) > 0 {
 		err = json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), into, json.RejectUnknownMembers(true))
 	}
@@ -129,10 +152,14 @@ func (r *request) fail(err error) {
 // root is what a reverse proxy puts before the proxy's own paths.
 func (r *request) root() string {
 	public, err := url.Parse(r.console.Config().PublicURL)
-	if err != nil || !strings.EqualFold(public.Host, r.Host) {
+	if err != nil {
 		return ""
 	}
 	return strings.TrimSuffix(public.EscapedPath(), "/")
+}
+
+func withQuery(path string, query url.Values) string {
+	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
 }
 
 // redirect takes a path of the proxy's own.

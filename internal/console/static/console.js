@@ -16,6 +16,7 @@ function load() {
   return new Promise((resolve) => {
     const request = new XMLHttpRequest();
     request.open("GET", location.href);
+    request.setRequestHeader("Patchbay-Refresh", "1");
     request.responseType = "document";
     request.timeout = 30000;
     request.onloadend = () => resolve(request);
@@ -27,10 +28,12 @@ async function refresh() {
   if (!document.hidden && parts().length > 0) {
     const { status, response } = await load();
     const stale = document.getElementById("stale");
-    const trouble = status === 200 ? "" : status === 401 ? "You are signed out. Load the page again." :
-      "This page is out of date, since the proxy does not answer. Trying again.";
+    const final = { 401: "You are signed out. Load the page again.", 403: "You may no longer see this page." }[status];
+    const trouble = status === 200 && response ? "" : final ??
+      `This page is out of date, since the proxy ${status ? `answers with status ${status}` : "does not answer"}. Trying again.`;
     if (stale.textContent !== trouble) stale.textContent = trouble;
     stale.hidden = !trouble;
+    if (final) return;
     for (const part of trouble ? [] : parts()) {
       const next = response.getElementById(part.id);
       if (next && !next.isEqualNode(part) && !inUse(part)) part.replaceWith(next);
