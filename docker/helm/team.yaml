@@ -9,6 +9,7 @@ secrets: [tokens]
 config:
   auth:
     required: true # keys come from `patchbay keys new`; add oidc for an identity provider
+    admins: [ops] # who may use the console
   servers:
     crm:
       url: https://crm.example.com/mcp
@@ -18,6 +19,7 @@ ingress:
   enabled: true
   host: mcp.example.com
   tlsSecret: mcp-example-com
+  console: true
   className: nginx
   controller: ingress-nginx
 

@@ -65,7 +65,7 @@ func testSingle(t *testing.T, c *client) {
 func testTeam(t *testing.T, c *client) {
 	all, created := c.install(team)
 	checkWiring(t, all, created)
-	checkIngress(t, all.find(t, "Ingress", "patchbay"), "nginx.ingress.kubernetes.io/", map[string]string{
+	checkIngress(t, all.find(t, "Ingress", "patchbay"), true, "nginx.ingress.kubernetes.io/", map[string]string{
 		"proxy-buffering": "off", "proxy-body-size": "32m", "proxy-read-timeout": "3600",
 	})
 
@@ -99,7 +99,7 @@ func testTeam(t *testing.T, c *client) {
 func testUnusual(t *testing.T, c *client) {
 	all, created := c.install(team, "--values=testdata/unusual.yaml")
 	checkWiring(t, all, created)
-	checkIngress(t, all.find(t, "Ingress", "patchbay"), "nginx.org/", map[string]string{
+	checkIngress(t, all.find(t, "Ingress", "patchbay"), false, "nginx.org/", map[string]string{
 		"proxy-buffering": "False", "client-max-body-size": "64m", "proxy-read-timeout": "2h", "ssl-services": "patchbay",
 	})
 
@@ -191,7 +191,7 @@ func checkWiring(t *testing.T, all objects, created object) {
 	}
 }
 
-func checkIngress(t *testing.T, ingress object, prefix string, annotations map[string]string) {
+func checkIngress(t *testing.T, ingress object, console bool, prefix string, annotations map[string]string) {
 	for key, want := range annotations {
 		if got := ingress.Metadata.Annotations[prefix+key]; got != want {
 			t.Errorf("%s is %q, want %q", prefix+key, got, want)
@@ -204,7 +204,7 @@ func checkIngress(t *testing.T, ingress object, prefix string, annotations map[s
 	for route, public := range map[string]bool{
 		"/mcp": true, "/mcp/sales": true, "/servers/crm/mcp": true, "/sse": true, "/ws": true, "/v1/tools/call": true,
 		"/.well-known/oauth-protected-resource/mcp": true, "/oauth/callback": true, "/connect/crm": true,
-		"/cluster/link": false, "/metrics": false,
+		"/cluster/link": false, "/metrics": false, "/ui/trail": console, "/api/overview": console,
 	} {
 		if got := slices.ContainsFunc(paths, func(p path) bool { return strings.HasPrefix(route, p.Path) }); got != public {
 			t.Errorf("the ingress passes %s: %t", route, got)

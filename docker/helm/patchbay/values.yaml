@@ -66,6 +66,8 @@ ingress:
   className: ""
   # The Secret with the host's certificate.
   tlsSecret: ""
+  # Whether to pass the console, at /ui and /api.
+  console: false
   # Whose annotations to write for streams and large bodies: ingress-nginx, f5-nginx or other (none).
   controller: other
   # Keep it at or above config.limits.message_size.

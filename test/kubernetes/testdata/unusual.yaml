@@ -12,7 +12,7 @@ env:
 persistence: {enabled: false}
 shutdown: {delaySeconds: 0, graceSeconds: 90}
 service: {type: LoadBalancer, port: 443, annotations: {example.com/internal: "true"}}
-ingress: {controller: f5-nginx, maxBodyMiB: 64, annotations: {nginx.org/proxy-read-timeout: 2h}}
+ingress: {console: false, controller: f5-nginx, maxBodyMiB: 64, annotations: {nginx.org/proxy-read-timeout: 2h}}
 networkPolicy: {clients: [], egress: []}
 podDisruptionBudget: {maxUnavailable: 34%}
 spread: {topologyKeys: []}

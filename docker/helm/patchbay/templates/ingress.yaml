@@ -37,7 +37,8 @@ spec:
       http:
         # Only what hosts and browsers use, so that under any controller /cluster/ and /metrics stay inside.
         paths:
-          {{- range list "/mcp" "/servers" "/sse" "/ws" "/v1/tools" "/connect" "/oauth" "/.well-known" }}
+          {{- $paths := list "/mcp" "/servers" "/sse" "/ws" "/v1/tools" "/connect" "/oauth" "/.well-known" }}
+          {{- range concat $paths (ternary (list "/ui" "/api") (list) $ingress.console) }}
           - path: {{ . }}
             {{- /* Some versions of ingress-nginx refuse a dot in a Prefix. */}}
             pathType: {{ ternary "ImplementationSpecific" "Prefix" (and (contains "." .) (eq $ingress.controller "ingress-nginx")) }}
