@@ -32,6 +32,7 @@ type sharedLists struct {
 
 // entry is a list and what tells when it may be out of date.
 type entry struct {
+	leftOut []string
 	listing *wire.Listing
 	fetched time.Time
 	expires time.Time

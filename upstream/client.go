@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -115,10 +116,15 @@ func (c *client) follow(ctx context.Context, method string, target *url.URL, hea
 
 // explain marks a failed check of the server's certificate, before which nothing is sent, and adds its remedy.
 func (c *client) explain(err error) error {
-	if _, failed := errors.AsType[*tls.CertificateVerificationError](err); failed {
-		return unreachable{fmt.Errorf("%w; if its authority is a private one, set servers.%s.ca_file", err, c.name)}
+	switch invalid, _ := errors.AsType[x509.CertificateInvalidError](err); {
+	case !is[*tls.CertificateVerificationError](err):
+		return err
+	case is[x509.HostnameError](err):
+		return unreachable{fmt.Errorf("%w; put a name that the certificate has in servers.%s.url", err, c.name)}
+	case invalid.Reason == x509.Expired:
+		return unreachable{fmt.Errorf("%w; have the certificate renewed, or correct this machine's clock", err)}
 	}
-	return err
+	return unreachable{fmt.Errorf("%w; if its authority is a private one, set servers.%s.ca_file", err, c.name)}
 }
 
 // within resolves a reference that must not leave the server's origin.
@@ -164,11 +170,11 @@ func (c *client) statusError(response *http.Response, body string) error {
 		}
 		return fmt.Errorf("it has moved to %s://%s%s (HTTP %d); change servers.%s.url", location.Scheme, excerpt(location.Host), c.quote(location.Path), status, c.name)
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
-		return fmt.Errorf("it answered HTTP %d %s; check servers.%s.url", status, http.StatusText(status), c.name)
+		return fmt.Errorf("it answered HTTP %d %s; check servers.%s.url, whose path is often /mcp or /sse", status, http.StatusText(status), c.name)
 	case body == "" || body[0] == '<':
-		return fmt.Errorf("it answered HTTP %d %s", status, http.StatusText(status))
+		return foreign{fmt.Errorf("it answered HTTP %d %s", status, http.StatusText(status))}
 	default:
-		return fmt.Errorf("it answered HTTP %d: %s", status, c.quote(body))
+		return foreign{fmt.Errorf("it answered HTTP %d: %s", status, c.quote(body))}
 	}
 }
 

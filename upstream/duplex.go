@@ -107,9 +107,9 @@ func startProcess(c *connection, ended endFunc) (link, error) {
 		}
 		select {
 		case <-p.Exited():
-			ended(p.Err(), p.Tail())
+			ended(exited{p.Err()}, p.Tail())
 		case <-time.After(time.Second):
-			ended(errors.New("closed its output"), p.Tail())
+			ended(exited{errors.New("closed its output")}, p.Tail())
 		}
 	})
 	return d, nil

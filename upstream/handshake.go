@@ -37,7 +37,7 @@ func (c *connection) greet(plan greeting) error {
 	} else if plan.transport == "" && strings.HasPrefix(strings.ToLower(s.config.URL), "ws") {
 		plan.transport = "ws"
 	}
-	ctx, cancel := context.WithTimeoutCause(c.ctx, limit, fmt.Errorf("no answer to the handshake in %s", limit))
+	ctx, cancel := context.WithTimeoutCause(c.ctx, limit, silent{fmt.Errorf("no answer to the handshake in %s", limit)})
 	defer cancel()
 	if plan.transport != "" {
 		return c.greetOver(ctx, plan)

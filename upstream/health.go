@@ -32,6 +32,7 @@ type health struct {
 	trouble            error
 	stderr             []string
 	incident           *Incident
+	leftOut            []string // of the last list of tools
 	newest             *process.Process
 	failures           int // in a row
 	retryAt            time.Time

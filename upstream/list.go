@@ -155,6 +155,9 @@ func (c *connection) store(capabilities wire.Capabilities, kind wire.Kind, e *en
 		}
 		s.log.Warn("cannot list", "method", wire.Forms[kind].Method, "cause", err.Error())
 	}
+	if err == nil && kind == wire.Tools {
+		s.leftOut = e.leftOut
+	}
 	same := before != nil && (err != nil || before.listing.Modern == c.modern && before.listing.Capabilities == capabilities && before.listing.Sum() == e.listing.Sum())
 	if same {
 		e.listing = before.listing
@@ -195,6 +198,9 @@ func (c *connection) fetch(capabilities wire.Capabilities, kind wire.Kind) (*ent
 			item, err := c.parseItem(kind, definition)
 			if err != nil {
 				s.log.Warn("skipped a malformed entry", "method", form.Method, "name", excerpt(item.Name), "cause", err.Error())
+				if len(e.leftOut) < limits.ListItems {
+					e.leftOut = append(e.leftOut, fmt.Sprintf("%q: %v", excerpt(item.Name), err))
+				}
 			} else if !names[item.Name] {
 				names[item.Name], items = true, append(items, item)
 			}

@@ -5,7 +5,7 @@ import "time"
 // Status is a server's state at one moment.
 type Status struct {
 	Up bool
-	// Err says why it is down. It is nil while the server is starting.
+	// Err says why it is down, and what to do. It is nil while the server is starting.
 	Err                 error
 	Transport, Protocol string
 	// Stderr is the last that a failed process wrote.
@@ -18,6 +18,8 @@ type Status struct {
 	Startup time.Duration
 	// LastError stays once the server is up again. It is nil if nothing has gone wrong.
 	LastError *Incident
+	// LeftOut says why, for each tool that it has and that cannot be offered.
+	LeftOut []string
 }
 
 // Incident is a start that failed, or a connection that was lost. Its texts have been through Options.Mask.
@@ -34,9 +36,9 @@ func (s *Server) Status() Status {
 	defer s.mu.Unlock()
 	status := Status{Up: s.up, Connections: s.living, Startup: s.startTime, LastError: s.incident}
 	if s.up {
-		status.Transport, status.Protocol = s.transport, s.version
+		status.Transport, status.Protocol, status.LeftOut = s.transport, s.version, s.leftOut
 	} else {
-		status.Err, status.Stderr = s.trouble, s.lastWords()
+		status.Err, status.Stderr = s.advise(s.trouble), s.lastWords()
 	}
 	return status
 }
@@ -51,7 +53,7 @@ func (s *Server) lastWords() []string {
 
 // note keeps a failure for Status. The caller holds mu.
 func (s *Server) note(cause error) {
-	s.incident = &Incident{Time: time.Now(), Cause: s.options.Mask(cause.Error())}
+	s.incident = &Incident{Time: time.Now(), Cause: s.options.Mask(s.advise(cause).Error())}
 	for _, line := range s.lastWords() {
 		s.incident.Stderr = append(s.incident.Stderr, s.options.Mask(line))
 	}

@@ -127,7 +127,7 @@ func (h *streamable) readAnswer(ctx context.Context, response *http.Response, ex
 		return broken(err)
 	}
 	if h.c.receive(frame, ex); len(ex.answer) == 0 {
-		return fmt.Errorf("its reply is no answer to the request: %s", h.client.quote(frame))
+		return foreign{fmt.Errorf("its reply is no answer to the request: %s", h.client.quote(frame))}
 	}
 	return nil
 }

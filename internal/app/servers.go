@@ -132,12 +132,26 @@ func (a *App) AwaitServers(ctx context.Context) {
 	}
 }
 
+// Starting returns the servers that have not been tried yet.
+func (a *App) Starting() (servers []config.Server) {
+	for _, s := range a.current.Load().servers {
+		select {
+		case <-s.source.Tried():
+		default:
+			servers = append(servers, s.Server)
+		}
+	}
+	return servers
+}
+
 // ServerState is one server at one moment.
 type ServerState struct {
 	Name string
 	upstream.Status
 	// Counts is what a host that declares no capabilities would be shown, by kind.
 	Counts [wire.Instructions]int
+	// Hidden counts the tools that it lists and that such a host is not shown.
+	Hidden int
 }
 
 // onlooker sees every server, and is nobody for whom a personal one would start.
@@ -163,6 +177,11 @@ func (a *App) Servers() []ServerState {
 			}
 			if listing, err := a.router.List(a.ctx, caller, wire.Kind(kind), wire.Known); err == nil {
 				state.Counts[kind] = len(listing.Items)
+			}
+		}
+		if state.Up && !state.Personal {
+			if own, err := s.source.List(a.ctx, caller, wire.Tools, wire.Known); err == nil {
+				state.Hidden = max(0, len(own.Items)-state.Counts[wire.Tools])
 			}
 		}
 		states = append(states, state)

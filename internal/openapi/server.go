@@ -199,7 +199,7 @@ func (s *Server) Status() upstream.Status {
 	}
 	return upstream.Status{
 		Up: true, Transport: "openapi", Protocol: s.catalog.version, Personal: s.options.Credentials != nil,
-		Startup: s.startup, LastError: s.incident,
+		Startup: s.startup, LastError: s.incident, LeftOut: s.catalog.leftOut,
 	}
 }
 

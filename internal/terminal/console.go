@@ -50,6 +50,18 @@ func Attended() *Console {
 	return New(os.Stdin, os.Stderr)
 }
 
+// Reattended is Attended for a command that has used up its stdin: it reads the process's own terminal.
+func Reattended() *Console {
+	if c := Attended(); c != nil || !Is(os.Stderr) {
+		return c
+	}
+	in, err := os.Open(keyboard)
+	if err != nil {
+		return nil
+	}
+	return New(in, os.Stderr)
+}
+
 // New reads nothing until it has a question, since a read stops a job in the background.
 func New(in io.Reader, out io.Writer) *Console {
 	c := &Console{out: out, floor: make(chan struct{}, 1), done: make(chan struct{})}
