@@ -2,7 +2,6 @@ package approval
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +11,9 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/store"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
+
+// LongestReason is in bytes.
+const LongestReason = 500
 
 // Decision is a person's answer to a request.
 type Decision struct {
@@ -25,7 +27,7 @@ type Decision struct {
 // Decide settles a request. record comes first, so that no decision counts that is not on the trail.
 func Decide(ctx context.Context, state *store.Store, id string, d Decision, record func(audit.Event) error) (store.Approval, error) {
 	return state.DecideApproval(ctx, id, func(a *store.Approval) error {
-		if err := mayDecide(d.By, a); err != nil {
+		if err := MayDecide(d.By, a); err != nil {
 			return err
 		}
 		action := "deny"
@@ -44,17 +46,27 @@ func Decide(ctx context.Context, state *store.Store, id string, d Decision, reco
 	})
 }
 
-func mayDecide(who wire.Identity, a *store.Approval) error {
+// Refusal is why someone cannot decide a request.
+type Refusal struct {
+	// Late is set if they could have, had nobody come before them.
+	Late    bool
+	message string
+}
+
+func (r *Refusal) Error() string { return r.message }
+
+// MayDecide returns nil or a *Refusal.
+func MayDecide(who wire.Identity, a *store.Approval) error {
 	switch {
 	// The name counts too, since one person may have both a key and a sign-in.
 	case who.Owner() == a.Account || strings.EqualFold(who.User, a.User):
-		return errors.New("this is your own request; someone else must decide it")
+		return &Refusal{message: "this is your own request; someone else must decide it"}
 	case !slices.ContainsFunc(who.Groups, func(group string) bool { return slices.Contains(a.Groups, group) }):
-		return fmt.Errorf("%s is in none of the groups that rule %q lets decide (%s)", who.User, a.Rule, strings.Join(a.Groups, ", "))
+		return &Refusal{message: fmt.Sprintf("%s is in none of the groups that rule %q lets decide (%s)", who.User, a.Rule, strings.Join(a.Groups, ", "))}
 	case who.Profile != "":
-		return fmt.Errorf("the key is confined to the profile %q; decide with one that is not", who.Profile)
+		return &Refusal{message: fmt.Sprintf("the key is confined to the profile %q; decide with one that is not", who.Profile)}
 	case a.State != store.Pending:
-		return fmt.Errorf("request %s was already %s by %s", a.ID, a.State, a.By)
+		return &Refusal{Late: true, message: fmt.Sprintf("request %s was already %s by %s", a.ID, a.State, a.By)}
 	}
 	return nil
 }

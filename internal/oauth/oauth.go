@@ -114,6 +114,9 @@ func (a *Accounts) Linked(server config.Server, owner string) bool {
 	return (&account{accounts: a, server: server, key: keyOf(server, owner)}).linked() != nil
 }
 
+// Known is false while the store has been away since the start, when Linked cannot tell.
+func (a *Accounts) Known() bool { return !a.current.Load().unread }
+
 // Close ends its goroutines. It lets a refresh finish, since the former refresh token may be spent.
 func (a *Accounts) Close() {
 	a.mu.Lock()
