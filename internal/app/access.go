@@ -130,7 +130,7 @@ func (a *App) pages() *http.ServeMux {
 		Accounts: a.accounts, Key: a.key, Browser: a.auth.Browser, Origin: a.origin,
 		Server: func(name string, who wire.Identity) (config.Server, bool) {
 			s, _ := a.current.Load().find(name)
-			return s.Server, s.OAuth.PerUser && a.router.Exists(&wire.Caller{Groups: who.Groups, Profile: who.Profile, Only: name})
+			return s.Server, a.linkable(s.Server, who)
 		},
 		Record: func(who wire.Identity, server string, err error) {
 			a.record(audit.Event{Method: "account/link", User: who.User, Server: server, Err: err})

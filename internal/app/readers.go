@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"sync"
 
 	"github.com/patchbay-mcp/patchbay/audit"
 	"github.com/patchbay-mcp/patchbay/internal/config"
@@ -19,6 +20,9 @@ type trailReaders struct {
 	turns chan struct{}
 	idle  chan *audit.Trail
 	ctx   context.Context
+	// mu keeps work from starting once close waits for it.
+	mu   sync.Mutex
+	work sync.WaitGroup
 }
 
 // trail is this proxy's, or with store.url the whole cluster's. Nothing is opened until a query.
@@ -84,8 +88,20 @@ func (t *trailReaders) Verify(ctx context.Context, proof audit.Proof) (audit.Rep
 	return audit.Verify(ctx, t.options.Dir, proof)
 }
 
+// spawn runs a reading that outlasts its request, unless the app is closing.
+func (t *trailReaders) spawn(work func(context.Context)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ctx.Err() == nil {
+		t.work.Go(func() { work(t.ctx) })
+	}
+}
+
 // close waits for the queries, which end with the app's context, and keeps every turn.
 func (t *trailReaders) close() (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.work.Wait()
 	for range mostReaders {
 		t.turns <- struct{}{}
 	}
