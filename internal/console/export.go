@@ -44,7 +44,7 @@ func (x exporter) serve(r *request) error {
 	}
 	r.linger()
 	if err = r.console.Records.Each(r.Context(), query, printer.Print); err != nil && !file.begun {
-		return fault(http.StatusServiceUnavailable, "%v", err)
+		return fault(http.StatusServiceUnavailable, "%v", storeFault(err))
 	}
 	if err = cmp.Or(err, printer.Flush(), out.Flush()); err != nil {
 		r.console.Log.Warn("an export of the trail was cut short", "user", r.who.User, "cause", err.Error())

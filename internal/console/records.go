@@ -64,10 +64,10 @@ func (r *request) recordFirst(e audit.Event) error {
 	return nil
 }
 
-// storeFault gives an outage its status.
+// storeFault gives an outage its status, and drops the remedies that are for the command line.
 func storeFault(err error) error {
 	if errors.Is(err, store.ErrUnavailable) {
-		return fault(http.StatusServiceUnavailable, "%v; try again when it is back", err)
+		return fault(http.StatusServiceUnavailable, "%v; try again when it is back", store.ErrUnavailable)
 	}
 	return err
 }

@@ -36,7 +36,7 @@ func loadEntry(r *request) (t timeline, _ error) {
 	}
 	// Only a trail that can be read is known to lack it.
 	if trouble := records.Each(r.Context(), audit.Query{Limit: 1}, func(audit.Entry, int) error { return nil }); trouble != nil {
-		return t, fault(http.StatusServiceUnavailable, "%v", trouble)
+		return t, fault(http.StatusServiceUnavailable, "%v", storeFault(trouble))
 	}
 	return t, fault(http.StatusNotFound, "no single entry has an id that starts with %.80q; give more of it, unless retention has removed it", id)
 }

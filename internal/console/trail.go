@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -81,7 +82,7 @@ func loadTrail(r *request, checked verification) (trailPage, error) {
 	}
 	status := http.StatusBadRequest
 	if p.Address = given; err == nil {
-		status, err = http.StatusServiceUnavailable, p.fill(r, query)
+		status, err = http.StatusServiceUnavailable, storeFault(p.fill(r, query))
 	}
 	if err != nil {
 		p.Warning = err.Error()
@@ -104,12 +105,12 @@ func (p *trailPage) fill(r *request, query audit.Query) error {
 		if query.Validate() != nil {
 			return nil // a moving since has passed before
 		}
-		defer func() { slices.Reverse(p.Entries) }()
 		err := r.console.Records.Each(r.Context(), query, func(e audit.Entry, _ int) error {
 			p.Entries = append(p.Entries, trailEntry{e})
 			return nil
 		})
 		slices.SortStableFunc(p.Entries, func(a, b trailEntry) int { return a.Time.Compare(b.Time) })
+		slices.Reverse(p.Entries)
 		return err
 	}
 	size := query.Limit
@@ -187,6 +188,9 @@ func (p trailPage) Choices(name string, usual ...string) (all []choice) {
 // trailEntry has the members that audit list --json prints.
 type trailEntry struct{ audit.Entry }
 
+// MarshalJSON uses the library that the tags are written for, which leaves out false too.
+func (e trailEntry) MarshalJSON() ([]byte, error) { return json.Marshal(e.Entry) }
+
 func (e trailEntry) Path() string   { return "/ui/trail/" + url.PathEscape(e.ID) }
 func (e trailEntry) When() string   { return e.Time.Local().Format(time.DateTime) }
 func (e trailEntry) Moment() string { return e.Time.Local().Format(time.DateTime + ".000 MST") }
@@ -208,7 +212,8 @@ func (e trailEntry) Tone() string {
 }
 
 func (e trailEntry) Took() string {
-	if e.DurationMS == nil {
+	// An event takes no time.
+	if e.DurationMS == nil || *e.DurationMS < 0.05 {
 		return ""
 	}
 	return milliseconds(*e.DurationMS)

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"encoding/json"
 	"sync"
 	"time"
 
@@ -16,6 +17,12 @@ type verification struct {
 	Finished time.Time     `json:"finished,omitzero"`
 	Report   *audit.Report `json:"report,omitzero"`
 	Error    string        `json:"error,omitempty"`
+}
+
+// MarshalJSON gives the report as audit verify --json does.
+func (v verification) MarshalJSON() ([]byte, error) {
+	type members verification
+	return json.Marshal(members(v))
 }
 
 func (v verification) When() string { return localTime(v.Finished) }
@@ -52,6 +59,6 @@ func (v *verifier) run(ctx context.Context) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.last = (verification{Finished: time.Now().UTC(), Report: &report}); err != nil {
-		v.last.Report, v.last.Error = nil, err.Error()
+		v.last.Report, v.last.Error = nil, storeFault(err).Error()
 	}
 }
