@@ -136,7 +136,10 @@ func (c *callCounts) count(ctx context.Context, trail *audit.Trail) (trouble err
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			trouble = err // the tallies are of what can be read
+			// Any tallies are of the part that can be read.
+			if trouble = err; tallies == nil {
+				continue
+			}
 		}
 		slot, running := callSlot{Start: former.Start}, false
 		for _, t := range tallies {
@@ -146,7 +149,6 @@ func (c *callCounts) count(ctx context.Context, trail *audit.Trail) (trouble err
 			}
 		}
 		switch cost := time.Since(began); {
-		case err != nil:
 		case !running && began.After(end.Add(settling)):
 			slot.due = began.Add(max(resting, cost*restFactor*time.Duration(c.period.slots)))
 		case slot.Calls >= manyCalls:

@@ -66,8 +66,8 @@ func (a activity) Charts() []chart {
 // chart makes the axes, whose top is a round number with a round half.
 func (a activity) chart(title string, highest float64, unit func(float64) string, describe func(callSlot) string) (c chart, top float64) {
 	power := math.Pow(10, math.Floor(math.Log10(highest)))
-	for _, round := range []float64{10, 8, 6, 4, 2, 1} {
-		if round*power >= highest {
+	for _, round := range []float64{10, 8, 6, 5, 4, 3, 2, 1} {
+		if round*power >= highest && (power > 1 || math.Mod(round, 2) == 0) {
 			top = round * power
 		}
 	}

@@ -44,22 +44,16 @@ func (c *Console) overview(r *request, counts map[string]*callCounts) (o overvie
 	return o, nil
 }
 
-func (c *Console) backlog(ctx context.Context) (b backlog) {
+func (c *Console) backlog(ctx context.Context) backlog {
 	approvals, err := c.Servers.Store.Approvals(ctx, store.Pending)
 	if err != nil {
 		return backlog{Error: err.Error()}
 	}
-	definitions, err := c.Servers.Store.Definitions(ctx, "")
+	changes, err := c.Servers.Store.Changes(ctx)
 	if err != nil {
 		return backlog{Error: err.Error()}
 	}
-	for _, d := range definitions {
-		if d.Standing == store.Unaccepted {
-			b.PinChanges++
-		}
-	}
-	b.Approvals = len(approvals)
-	return b
+	return backlog{Approvals: len(approvals), PinChanges: len(changes)}
 }
 
 func (overview) Periods() []chartPeriod { return chartPeriods }

@@ -104,7 +104,9 @@ func (c *Console) runFromForm(r *request) error {
 	arguments, mistake := readArguments(p.Fields, r.PostForm, c.Config().Limits.Depth)
 	if err = cmp.Or(err, mistake); err == nil {
 		if !p.RawUsed {
-			p.Raw = pretty(jsontext.Value(arguments))
+			indented := jsontext.Value(arguments)
+			_ = indented.Indent(jsontext.WithIndent("  ")) // it has been checked
+			p.Raw = string(indented)
 		}
 		p.Run, err = c.runTool(r, p.catalogItem, string(arguments))
 	}
