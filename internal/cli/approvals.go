@@ -21,7 +21,7 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
-const longestReason, longestKeyFile = 500, 64 << 10
+const longestKeyFile = 64 << 10
 
 func approvalsCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -38,9 +38,10 @@ func approvalsCommand() *cobra.Command {
 func listApprovalsCommand() *cobra.Command {
 	var asJSON, decided bool
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List the requests that wait, with their arguments",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the requests that wait, with their arguments",
+		Example: "  patchbay approvals list\n  patchbay approvals list --all --json",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withKeyring(cmd, func(k keyring) error {
 				state := store.Pending
@@ -80,13 +81,14 @@ func printApproval(out io.Writer, a store.Approval, asJSON bool) error {
 func decideCommand(verb, short string) *cobra.Command {
 	var keyFile, reason string
 	cmd := &cobra.Command{
-		Use:   verb + " ID",
-		Short: short,
-		Long:  short + ". Your own key or token, from PATCHBAY_KEY or --key-file, says who decides.",
-		Args:  cobra.ExactArgs(1),
+		Use:     verb + " ID",
+		Short:   short,
+		Long:    short + ". Your own key or token, from PATCHBAY_KEY or --key-file, says who decides.",
+		Example: "  patchbay approvals " + verb + " ID --key-file ~/ops.key --reason 'see ticket 1042'",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(reason) > longestReason {
-				return usageError{fmt.Errorf("--reason: too long; give at most %d bytes", longestReason)}
+			if len(reason) > approval.LongestReason {
+				return usageError{fmt.Errorf("--reason: too long; give at most %d bytes", approval.LongestReason)}
 			}
 			secret, err := approverKey(keyFile)
 			if err != nil {

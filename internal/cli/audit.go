@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/patchbay-mcp/patchbay/audit"
+	"github.com/patchbay-mcp/patchbay/internal/excerpt"
+	"github.com/patchbay-mcp/patchbay/internal/terminal"
 )
 
 func auditCommand() *cobra.Command {
@@ -48,15 +50,15 @@ func auditListCommand() *cobra.Command {
 }
 
 func (t *trailReading) list(query audit.Query, asJSON bool) error {
-	printer, found := newTrailPrinter(t.out, asJSON), false
+	printer, found := t.printer(asJSON), false
 	err := t.Each(t.cmd.Context(), query, func(e audit.Entry, depth int) error {
 		found = true
-		return printer.print(e, depth)
+		return printer.Print(e, depth)
 	})
 	if !found && !asJSON && err == nil {
 		t.sayNone()
 	}
-	return cmp.Or(printer.flush(), err)
+	return cmp.Or(printer.Flush(), err)
 }
 
 func auditTailCommand() *cobra.Command {
@@ -75,19 +77,19 @@ func auditTailCommand() *cobra.Command {
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		printer, said := newTrailPrinter(t.out, *asJSON), ""
-		err := t.Tail(ctx, query, printer.print, func(trouble error) error {
+		printer, said := t.printer(*asJSON), ""
+		err := t.Tail(ctx, query, printer.Print, func(trouble error) error {
 			t.progress.clear()
 			if trouble != nil && trouble.Error() != said {
 				said = trouble.Error()
 				fmt.Fprintln(cmd.ErrOrStderr(), "patchbay:", printableLines(said))
 			}
-			return cmp.Or(printer.flush(), t.out.Flush())
+			return cmp.Or(printer.Flush(), t.out.Flush())
 		})
 		if ctx.Err() != nil {
 			err = nil
 		}
-		return cmp.Or(printer.flush(), err)
+		return cmp.Or(printer.Flush(), err)
 	})
 	return cmd
 }
@@ -103,23 +105,23 @@ func auditExportCommand() *cobra.Command {
 	cmd.Flags().IntVar(&filters.Limit, "limit", 0, "how many of the newest entries to write; 0 for all")
 	format := cmd.Flags().String("format", "jsonl", "jsonl or csv")
 	cmd.RunE = filters.run(func(t *trailReading, query audit.Query) error {
-		printer := newTrailPrinter(t.out, true)
+		printer := t.printer(true)
 		switch {
 		case *format == "csv" && *asJSON:
 			return usageError{errors.New("give either --json or --format csv")}
 		case *format == "csv":
-			printer = newTrailCSV(t.out)
+			printer = excerpt.NewCSV(t.out)
 		case *format != "jsonl":
 			return usageError{fmt.Errorf("there is no format %q; choose jsonl or csv", *format)}
 		}
-		written, elsewhere := 0, !isTerminal(cmd.OutOrStdout())
+		written, elsewhere := 0, !terminal.Is(cmd.OutOrStdout())
 		err := t.Each(cmd.Context(), query, func(e audit.Entry, depth int) error {
 			if written++; elsewhere && written%1000 == 0 {
 				t.progress.show(fmt.Sprintf("Exporting: %d entries, up to %s", written, trailTime(e.Time)))
 			}
-			return printer.print(e, depth)
+			return printer.Print(e, depth)
 		})
-		return cmp.Or(printer.flush(), err)
+		return cmp.Or(printer.Flush(), err)
 	})
 	return cmd
 }

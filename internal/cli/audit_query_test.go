@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 	"unicode"
+
+	"github.com/patchbay-mcp/patchbay/internal/excerpt"
 )
 
 var bookingTrail = trailRecord("start", 1, `"id":"aa11","user":"ana","subject":"sub-7","profile":"lean","method":"tools/call","server":"crm","name":"book",`+
@@ -75,7 +77,7 @@ func TestAuditTimesAreAgesOrLocalUnlessTheyNameAZone(t *testing.T) {
 		"90m": "03-20 09:30", "7d": "03-13 11:00", "2w": "03-06 11:00", "2026-03-02": "03-01 23:00",
 		"2026-03-01 14:30": "03-01 13:30", "2026-03-01 14:30:00": "03-01 13:30", "2026-03-01T14:30:00.5Z": "03-01 14:30",
 	} {
-		if got, err := parseTrailTime("--since", text, now); err != nil || got.UTC().Format("01-02 15:04") != want {
+		if got, err := excerpt.ParseTime("--since", text, now); err != nil || got.UTC().Format("01-02 15:04") != want {
 			t.Errorf("%q is %v, %v; want %s UTC", text, got, err, want)
 		}
 	}

@@ -5,14 +5,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/patchbay-mcp/patchbay/audit"
+	"github.com/patchbay-mcp/patchbay/internal/terminal"
 )
 
 // trailReading is one command's use of the trail.
@@ -39,7 +38,7 @@ func (s trailSource) read(cmd *cobra.Command, read func(*trailReading) error) er
 		return err
 	}
 	progress := &progressLine{out: io.Discard, results: cmd.OutOrStdout(), last: time.Now()}
-	if isTerminal(cmd.ErrOrStderr()) {
+	if terminal.Is(cmd.ErrOrStderr()) {
 		progress.out = cmd.ErrOrStderr()
 	}
 	t := &trailReading{cmd: cmd, place: s.dir, out: bufio.NewWriterSize(progress, 64<<10), progress: progress}
@@ -73,11 +72,6 @@ func (t *trailReading) sayNone() {
 		}
 	}
 	fmt.Fprintf(t.cmd.ErrOrStderr(), "No calls %s in %s.\n", which, printable(t.place))
-}
-
-func isTerminal(out io.Writer) bool {
-	file, ok := out.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 const progressInterval = 250 * time.Millisecond
@@ -118,7 +112,7 @@ func (p *progressLine) clear() {
 }
 
 func (p *progressLine) Write(b []byte) (int, error) {
-	if p.width > 0 && isTerminal(p.results) {
+	if p.width > 0 && terminal.Is(p.results) {
 		p.clear()
 	}
 	return p.results.Write(b)

@@ -10,12 +10,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/patchbay-mcp/patchbay/audit"
+	"github.com/patchbay-mcp/patchbay/internal/excerpt"
+	"github.com/patchbay-mcp/patchbay/internal/terminal"
 )
 
 func auditShowCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "show ID",
-		Short: "Show one call in full, with its questions under it; the start of an id is enough",
+		Use:     "show ID",
+		Short:   "Show one call in full, with its questions under it; the start of an id is enough",
+		Example: "  patchbay audit show 3f9a1c20\n  patchbay audit show 3f9a --json",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
 				return usageError{errors.New("give one id, as 'patchbay audit list' shows it")}
@@ -28,11 +31,11 @@ func auditShowCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return readTrail(cmd, func(t *trailReading) error {
 			if *asJSON {
-				return t.Tree(cmd.Context(), args[0], newTrailPrinter(t.out, true).print)
+				return t.Tree(cmd.Context(), args[0], t.printer(true).Print)
 			}
 			gap := ""
 			return t.Tree(cmd.Context(), args[0], func(e audit.Entry, depth int) error {
-				_, err := io.WriteString(t.out, gap+describeEntry(e, depth))
+				_, err := io.WriteString(t.out, gap+describeEntry(e, depth, terminal.PaletteOf(cmd.OutOrStdout())))
 				gap = "\n"
 				return err
 			})
@@ -41,18 +44,18 @@ func auditShowCommand() *cobra.Command {
 	return cmd
 }
 
-func describeEntry(e audit.Entry, depth int) string {
+func describeEntry(e audit.Entry, depth int, palette terminal.Palette) string {
 	var b strings.Builder
 	indent := strings.Repeat("    ", min(depth, deepestIndent))
 	if depth > 0 {
 		b.WriteString(indent[2:] + "└ ")
 	}
 	title := strings.Fields(e.Method + " " + e.Server + " " + e.Name)
-	outcome := e.Outcome
+	outcome := palette.State(printable(e.Outcome))
 	if e.DurationMS != nil {
 		outcome += " in " + trailDuration(e.DurationMS)
 	}
-	b.WriteString(printable(strings.Join(title, " ")+": "+outcome) + "\n")
+	b.WriteString(printable(strings.Join(title, " ")) + ": " + outcome + "\n")
 	field := func(name, value string) {
 		if value != "" {
 			fmt.Fprintf(&b, "%s  %-10s %s\n", indent, name, printable(value))
@@ -73,7 +76,7 @@ func describeEntry(e audit.Entry, depth int) string {
 		field("protocol", e.Protocol)
 		field("trace", e.TraceID)
 	}
-	field("rules", trailRules(e.Rules))
+	field("rules", excerpt.Rules(e.Rules))
 	field("arguments", keptOrDigest(string(e.Arguments), e.ArgumentsCut, e.ArgumentsDigest))
 	field("action", e.Action)
 	field("error", e.Error)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/patchbay-mcp/patchbay/audit"
+	"github.com/patchbay-mcp/patchbay/internal/excerpt"
 )
 
 func auditStatsCommand() *cobra.Command {
@@ -30,7 +31,7 @@ func auditStatsCommand() *cobra.Command {
 		case errors.Is(err, audit.ErrGrouping):
 			return usageError{fmt.Errorf("--by %q: %w", *by, err)}
 		case *asJSON:
-			encoder := trailEncoder(t.out)
+			encoder := excerpt.Encoder(t.out)
 			for _, tally := range tallies {
 				if err := encoder.Encode(tally); err != nil {
 					return err

@@ -1,77 +1,41 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/patchbay-mcp/patchbay/audit"
+	"github.com/patchbay-mcp/patchbay/internal/excerpt"
+	"github.com/patchbay-mcp/patchbay/internal/terminal"
 )
 
-// trailPrinter writes entries in one format, and may hold some back until flush.
-type trailPrinter interface {
-	print(e audit.Entry, depth int) error
-	flush() error
-}
-
-func newTrailPrinter(out io.Writer, asJSON bool) trailPrinter {
+func (t *trailReading) printer(asJSON bool) excerpt.Printer {
 	if asJSON {
-		return trailJSON{trailEncoder(out)}
+		return excerpt.NewLines(t.out)
 	}
-	return &trailTable{out: out}
+	return &trailTable{out: t.out, palette: terminal.PaletteOf(t.cmd.OutOrStdout())}
 }
-
-func trailEncoder(out io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(inertJSON{out})
-	encoder.SetEscapeHTML(false)
-	return encoder
-}
-
-// inertJSON escapes the characters that JSON allows in a string and a terminal acts on. Each write is a whole value.
-type inertJSON struct{ out io.Writer }
-
-func (w inertJSON) Write(value []byte) (int, error) {
-	acts := func(r rune) bool { return r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) }
-	var escaped []byte
-	rest := value
-	for i := bytes.IndexFunc(rest, acts); i >= 0; i = bytes.IndexFunc(rest, acts) {
-		r, size := utf8.DecodeRune(rest[i:])
-		escaped, rest = fmt.Appendf(append(escaped, rest[:i]...), `\u%04x`, r), rest[i+size:]
-	}
-	if escaped != nil {
-		rest = append(escaped, rest...)
-	}
-	if _, err := w.out.Write(rest); err != nil {
-		return 0, err
-	}
-	return len(value), nil
-}
-
-type trailJSON struct{ *json.Encoder }
-
-func (p trailJSON) print(e audit.Entry, _ int) error { return p.Encode(&e) }
-func (trailJSON) flush() error                       { return nil }
 
 const (
 	// trailTableRows are aligned at a time. Columns only widen from there.
 	trailTableRows = 500
 	shortIDLength  = 8
+	outcomeColumn  = 6
 	deepestIndent  = 8
 )
 
 type trailTable struct {
-	out    io.Writer
-	rows   [][]string
-	widths []int
+	out     io.Writer
+	rows    [][]string
+	widths  []int
+	palette terminal.Palette
 }
 
-func (t *trailTable) print(e audit.Entry, depth int) error {
+func (t *trailTable) Print(e audit.Entry, depth int) error {
 	if t.widths == nil {
 		t.rows = [][]string{{"TIME", "ID", "USER", "METHOD", "SERVER", "NAME", "OUTCOME", "TOOK", "DETAIL"}}
 		t.widths = make([]int, len(t.rows[0]))
@@ -94,10 +58,10 @@ func (t *trailTable) print(e audit.Entry, depth int) error {
 	if len(t.rows) < trailTableRows {
 		return nil
 	}
-	return t.flush()
+	return t.Flush()
 }
 
-func (t *trailTable) flush() error {
+func (t *trailTable) Flush() error {
 	if len(t.rows) == 0 {
 		return nil
 	}
@@ -110,7 +74,11 @@ func (t *trailTable) flush() error {
 	for _, row := range t.rows {
 		last := len(row) - 1
 		for i, cell := range row[:last] {
-			fmt.Fprintf(&text, "%-*s  ", t.widths[i], cell)
+			gap := strings.Repeat(" ", t.widths[i]-utf8.RuneCountInString(cell)+2)
+			if i == outcomeColumn {
+				cell = t.palette.State(cell)
+			}
+			text.WriteString(cell + gap)
 		}
 		text.WriteString(row[last] + "\n")
 	}

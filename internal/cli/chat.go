@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"strings"
@@ -21,7 +20,6 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/terminal"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/proxy"
-	"github.com/patchbay-mcp/patchbay/telemetry"
 )
 
 // chatFlags are the command's flags, some of them in the conversation that they set up.
@@ -71,7 +69,7 @@ func (f *chatFlags) model() (_ *chat.Model, err error) {
 	case f.talk.MaxRounds <= 0 || f.endpoint.Timeout <= 0 || f.talk.MaxTokens < 0:
 		return nil, errors.New("--max-rounds, --max-tokens and --timeout must be more than zero")
 	case f.profile != "" && f.remote.url != "":
-		return nil, errors.New("with --url, the profile goes in the URL, as in https://mcp.example.com/mcp/lean")
+		return nil, errRemoteProfile
 	}
 	return chat.NewModel(f.endpoint)
 }
@@ -81,19 +79,10 @@ func (f *chatFlags) chat(cmd *cobra.Command, args []string) (err error) {
 	if talk.Model, err = f.model(); err != nil {
 		return usageError{err}
 	}
-	in := login{patience: signInTime}
-	if f.only, err = f.remote.server(cmd, &in); err != nil {
-		return err
-	}
-	if key := strings.TrimSpace(os.Getenv("PATCHBAY_KEY")); key != "" && f.only != nil {
-		f.only.Headers["Authorization"] = "Bearer " + key
-	}
-	c, err := f.load(cmd)
+	c, err := f.remote.load(cmd, &f.launcher)
 	if err != nil {
 		return err
 	}
-	in.config, in.log = c, telemetry.NewLog(cmd.ErrOrStderr(), slog.LevelWarn, term.IsTerminal(int(os.Stderr.Fd()))).Logger
-	in.show = func(url string) { in.log.Warn("to sign in, open this in a browser on this machine", "url", url) }
 
 	talk.Answers, talk.Notes = cmd.OutOrStdout(), cmd.ErrOrStderr()
 	talk.Limits = llm.Limits{MessageSize: c.Limits.MessageSize, Depth: c.Limits.Depth}
@@ -110,13 +99,13 @@ func (f *chatFlags) chat(cmd *cobra.Command, args []string) (err error) {
 	return f.run(cmd, c, func(r running) (err error) {
 		guest := proxy.Guest{Profile: f.profile, Client: "patchbay-chat", Host: talk, Capabilities: talk.Capabilities()}
 		if talk.Tools, err = r.Toolbox(guest); err != nil {
-			return err
+			return fmt.Errorf("%w%s", err, didYouMean(f.profile, profileNames(c)))
 		}
 		if prompt == "" {
 			return converse(cmd.Context(), r, talk)
 		}
 		if err = talk.Answer(r.stopping, prompt); err != nil && r.stopping.Err() != nil {
-			return errors.New("interrupted")
+			return errInterrupted
 		}
 		return err
 	})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/patchbay-mcp/patchbay/internal/terminal"
 	"github.com/patchbay-mcp/patchbay/proxy"
 )
 
@@ -42,6 +43,6 @@ func (r running) checkCaps(ctx context.Context, w io.Writer) {
 		if profile != "" {
 			list, remedy = fmt.Sprintf("profile %q", profile), fmt.Sprintf("set profiles.%s.search to true, or narrow its servers or tools", profile)
 		}
-		fmt.Fprintf(w, "Warning: %s has %d tools, over the cap of %s; %s\n", list, len(tools.Items), strings.Join(exceeded, ", "), remedy)
+		fmt.Fprintf(w, "%s %s has %d tools, over the cap of %s; %s\n", terminal.PaletteOf(w).Warning("Warning:"), list, len(tools.Items), strings.Join(exceeded, ", "), remedy)
 	}
 }

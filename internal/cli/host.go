@@ -2,12 +2,9 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"math"
-	"slices"
 	"strings"
 	"sync"
 
@@ -31,38 +28,97 @@ func checkProfile(c *config.Config, profile string) error {
 	if len(c.Profiles) == 0 {
 		return usageError{fmt.Errorf("there is no profile %q; add it under profiles in the config", profile)}
 	}
-	return usageError{fmt.Errorf("there is no profile %q; the config has %s", profile, strings.Join(slices.Sorted(maps.Keys(c.Profiles)), ", "))}
+	return usageError{fmt.Errorf("there is no profile %q; the config has %s%s", profile, strings.Join(profileNames(c), ", "), didYouMean(profile, profileNames(c)))}
 }
 
-// request is the command line as a host: one request, through the same entrance and steps as any other host's.
-func (r running) request(profile, method string, params wire.Object) (wire.Object, error) {
-	requests, send := io.Pipe()
-	answers, answer := io.Pipe()
-	var serving sync.WaitGroup
-	defer serving.Wait()
-	defer answers.Close()
-	defer send.Close()
-	defer context.AfterFunc(r.stopping, func() { answers.CloseWithError(errors.New("interrupted")) })()
-	serving.Go(func() { answer.CloseWithError(r.ServeStream(profile, requests, answer)) })
+// hostFlags are those of the commands that act as a host, of a config's servers or of a running proxy.
+type hostFlags struct {
+	launcher
+	remote  remoteFlags
+	profile string
+}
 
-	// The modern era has no handshake, which would wait for every server's instructions.
-	meta := wire.Fields(
-		wire.Field(wire.MetaVersion, wire.Quote(wire.Modern)), wire.Field(wire.MetaCapabilities, wire.Empty),
-		wire.Field(wire.MetaClient, `{"name":"`+cliClient+`","version":`+wire.Quote(version())+`}`),
-	)
-	m := wire.Message{ID: wire.Int(1), Method: method, Params: params.With("_meta", meta.JSON())}
-	if _, err := send.Write(append(m.Encode(), '\n')); err != nil {
+func (f *hostFlags) add(cmd *cobra.Command) {
+	f.remote.add(cmd, "ask the running proxy at `URL` instead of starting a config's servers")
+	addProfileFlag(cmd, &f.profile)
+	f.addFlags(cmd, "warn")
+}
+
+func (f *hostFlags) config(cmd *cobra.Command) (*config.Config, error) {
+	if f.reportsOutages = f.remote.url != ""; f.reportsOutages && f.profile != "" {
+		return nil, usageError{errRemoteProfile}
+	}
+	c, err := f.remote.load(cmd, &f.launcher)
+	if err != nil {
 		return nil, err
 	}
-	for lines := wire.NewLineReader(answers); m.Method != ""; {
-		line, err := lines.Next(math.MaxInt)
+	if f.only != nil {
+		// That proxy keeps the pins. Here every URL would be held against those of the one before.
+		c.Pinning = "off"
+	}
+	return c, checkProfile(c, f.profile)
+}
+
+// connect starts the app, and gives use a host that goes through the same entrance and steps as any other.
+func (f *hostFlags) connect(cmd *cobra.Command, c *config.Config, use func(*host) error) error {
+	return f.run(cmd, c, func(r running) error {
+		if err := f.remote.await(r); err != nil {
+			return err
+		}
+		requests, send := io.Pipe()
+		answers, answer := io.Pipe()
+		var serving sync.WaitGroup
+		defer serving.Wait()
+		defer answers.Close()
+		defer send.Close()
+		defer context.AfterFunc(r.stopping, func() { answer.CloseWithError(errInterrupted) })()
+		serving.Go(func() { answer.CloseWithError(r.ServeStream(f.profile, requests, answer)) })
+		return use(&host{running: r, send: send, answers: wire.NewLineReader(answers)})
+	})
+}
+
+// host is the command line as a host. It is of the modern era, which has no handshake to wait for every server's instructions.
+type host struct {
+	running
+	send    io.Writer
+	answers *wire.LineReader
+	lastID  int64
+
+	capabilities wire.Capabilities
+	// progress, if set, gets the params of each notification of it.
+	progress func(wire.Object)
+}
+
+func (h *host) request(method string, params wire.Object) (wire.Object, error) {
+	h.lastID++
+	meta := wire.Fields(
+		wire.Field(wire.MetaVersion, wire.Quote(wire.Modern)), wire.Field(wire.MetaCapabilities, h.capabilities.JSON(wire.Modern)),
+		wire.Field(wire.MetaClient, `{"name":"`+cliClient+`","version":`+wire.Quote(version())+`}`),
+	)
+	if h.progress != nil && method == wire.CallTool {
+		meta = meta.With("progressToken", wire.Int(h.lastID))
+	}
+	m := wire.Message{ID: wire.Int(h.lastID), Method: method, Params: params.With("_meta", meta.JSON())}
+	if _, err := h.send.Write(append(m.Encode(), '\n')); err != nil {
+		return nil, err
+	}
+	for m.Method != "" {
+		line, err := h.answers.Next(math.MaxInt)
 		if err != nil {
 			return nil, err
 		}
 		if m, err = wire.Parse(wire.JSON(line)); err != nil {
 			return nil, err
 		}
+		if m.Method == wire.Progress && h.progress != nil {
+			h.progress(m.Params)
+		}
 	}
-	result, err := m.Outcome()
-	return wire.WithoutModernMembers(result), err
+	return m.Outcome()
+}
+
+func (h *host) tools() ([]wire.JSON, error) {
+	defer h.showStarts()()
+	result, err := h.request(wire.Forms[wire.Tools].Method, nil)
+	return result.Get("tools").Elements(), err
 }

@@ -19,7 +19,9 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/app"
 	"github.com/patchbay-mcp/patchbay/internal/auth"
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/excerpt"
 	"github.com/patchbay-mcp/patchbay/internal/store"
+	"github.com/patchbay-mcp/patchbay/internal/terminal"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -125,7 +127,7 @@ func checkKey(cmd *cobra.Command, key store.Key) (warning string, _ error) {
 	}
 	if _, known := c.Profiles[key.Profile]; key.Profile != "" && !known {
 		names := cmp.Or(strings.Join(slices.Sorted(maps.Keys(c.Profiles)), ", "), "none")
-		return "", fmt.Errorf("there is no profile %q in %s, which has %s; add it under profiles", key.Profile, c.Path, names)
+		return "", fmt.Errorf("there is no profile %q in %s, which has %s; add it under profiles%s", key.Profile, c.Path, names, didYouMean(key.Profile, profileNames(c)))
 	}
 	if !c.Auth.On() {
 		return fmt.Sprintf("Warning: auth is off in %s, so no key is asked for or looked at. Set auth.required: true.\n", printable(c.Path)), nil
@@ -157,9 +159,10 @@ func parseExpiry(text string, now time.Time) (time.Time, error) {
 func listKeysCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List the stored keys, with those that have ended",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the stored keys, with those that have ended",
+		Example: "  patchbay keys list\n  patchbay keys list --json",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withKeyring(cmd, func(k keyring) error {
 				keys, err := k.Keys(cmd.Context())
@@ -185,9 +188,10 @@ func listKeysCommand() *cobra.Command {
 
 func revokeKeyCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "revoke ID",
-		Short: "End a key and its open streams",
-		Args:  cobra.ExactArgs(1),
+		Use:     "revoke ID",
+		Short:   "End a key and its open streams",
+		Example: "  patchbay keys revoke ID",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return withKeyring(cmd, func(k keyring) error {
 				// Trouble with the trail must not keep a leaked key alive, so here the record comes second.
@@ -230,13 +234,13 @@ func printKeys(out io.Writer, keys []store.Key) error {
 	fmt.Fprintln(table, "ID\tUSER\tGROUPS\tPROFILE\tEXPIRES\tSTATE")
 	for _, key := range keys {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", key.ID, printable(key.User), cmp.Or(printable(strings.Join(key.Groups, ",")), "-"),
-			cmp.Or(printable(key.Profile), "-"), cmp.Or(keyTime(key.Expires), "never"), keyState(key))
+			cmp.Or(printable(key.Profile), "-"), cmp.Or(keyTime(key.Expires), "never"), terminal.PaletteOf(out).State(keyState(key)))
 	}
 	return table.Flush()
 }
 
 func printKeyJSON(out io.Writer, key store.Key, secret string) error {
-	return trailEncoder(out).Encode(struct {
+	return excerpt.Encoder(out).Encode(struct {
 		ID      string   `json:"id"`
 		Key     string   `json:"key,omitempty"`
 		User    string   `json:"user"`

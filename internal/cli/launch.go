@@ -12,12 +12,12 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/patchbay-mcp/patchbay/internal/app"
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/demo"
 	"github.com/patchbay-mcp/patchbay/internal/process"
+	"github.com/patchbay-mcp/patchbay/internal/terminal"
 	"github.com/patchbay-mcp/patchbay/telemetry"
 )
 
@@ -31,6 +31,9 @@ type launcher struct {
 	only *config.Server
 	// file is the one that was found at the start. If it goes away, no other may take its place.
 	file string
+	// reportsOutages is for a command that itself says which servers are down, so that the log need not.
+	reportsOutages bool
+	screen         *terminal.Screen
 }
 
 func (l *launcher) addFlags(cmd *cobra.Command, logLevel string) {
@@ -67,11 +70,14 @@ func (l *launcher) load(cmd *cobra.Command) (*config.Config, error) {
 	return c, nil
 }
 
+var errInterrupted = errors.New("interrupted")
+
 // running is a started app and its surroundings.
 type running struct {
 	*app.App
 	config *config.Config
 	log    *telemetry.Log
+	screen *terminal.Screen
 	// stopping ends on SIGINT or SIGTERM, and hurry on another.
 	stopping, hurry context.Context
 	reload          func() (*config.Config, error)
@@ -84,7 +90,8 @@ func (l *launcher) run(cmd *cobra.Command, c *config.Config, use func(running) e
 		return usageError{errors.New("--log-level must be debug, info, warn or error")}
 	}
 	r := running{config: c, reload: func() (*config.Config, error) { return l.load(cmd) }}
-	r.log = telemetry.NewLog(cmd.ErrOrStderr(), level, term.IsTerminal(int(os.Stderr.Fd())))
+	r.log = l.newLog(cmd, level)
+	r.screen = l.screen
 	limitMemory(r.log.Logger)
 
 	var watching sync.WaitGroup

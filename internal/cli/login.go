@@ -75,7 +75,7 @@ func loginCommand() *cobra.Command {
 func signInServer(c *config.Config, name string) (config.Server, error) {
 	i := slices.IndexFunc(c.Servers, func(s config.Server) bool { return s.Name == name })
 	if i < 0 {
-		return config.Server{}, fmt.Errorf("the config has no server %q; patchbay check lists them", name)
+		return config.Server{}, fmt.Errorf("the config has no server %q%s", name, cmp.Or(didYouMean(name, serverNames(c)), "; patchbay check lists them"))
 	}
 	switch s := c.Servers[i]; {
 	case s.IsAPI() && s.OAuth.Issuer == "" && s.OAuth.Grant == "":

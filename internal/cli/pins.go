@@ -12,10 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/patchbay-mcp/patchbay/audit"
 	"github.com/patchbay-mcp/patchbay/internal/auth"
+	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/pin"
 	"github.com/patchbay-mcp/patchbay/internal/store"
+	"github.com/patchbay-mcp/patchbay/internal/terminal"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -41,7 +42,9 @@ func withPins(cmd *cobra.Command, args []string, use func(k keyring, server stri
 		case all != nil:
 			return use(k, server, all)
 		case server != "":
-			return fmt.Errorf("no server %q has pins in %s; patchbay pins list shows those that have", server, k.Place())
+			servers, _ := config.Outline(options(cmd))
+			servers = slices.DeleteFunc(servers, func(name string) bool { return name == server })
+			return fmt.Errorf("no server %q has pins in %s; patchbay pins list shows those that have%s", server, k.Place(), didYouMean(server, servers))
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "No tools are pinned in %s. They are once a host, or patchbay tools, lists them.\n", printable(k.Place()))
 		return nil
@@ -51,19 +54,21 @@ func withPins(cmd *cobra.Command, args []string, use func(k keyring, server stri
 func listPinsCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "list [SERVER]",
-		Short: "List the definitions that are pinned, and those that wait",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "list [SERVER]",
+		Short:   "List the definitions that are pinned, and those that wait",
+		Example: "  patchbay pins list\n  patchbay pins list crm --json",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return withPins(cmd, args, func(_ keyring, _ string, all []store.Definition) (err error) {
 				table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+				palette := terminal.PaletteOf(cmd.OutOrStdout())
 				if !asJSON {
-					fmt.Fprintln(table, "SERVER\tTOOL\tSTATE\tDIGEST\tSEEN")
+					fmt.Fprintf(table, "SERVER\tTOOL\t%s\tDIGEST\tSEEN\n", palette.State("STATE"))
 				}
 				for _, d := range all {
 					seen := keyTime(time.UnixMilli(d.Since))
 					if !asJSON {
-						fmt.Fprintf(table, "%s\t%s\t%s\t%.12s\t%s\n", visible(d.Server), visible(d.Tool), d.Standing, d.Digest, seen)
+						fmt.Fprintf(table, "%s\t%s\t%s\t%.12s\t%s\n", visible(d.Server), visible(d.Tool), palette.State(string(d.Standing)), d.Digest, seen)
 						continue
 					}
 					err = cmp.Or(err, printVisibleJSON(cmd.OutOrStdout(),
@@ -87,9 +92,10 @@ func oneLine(text string) wire.JSON {
 func diffPinsCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "diff [SERVER]",
-		Short: "Show how tools differ from their pins",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "diff [SERVER]",
+		Short:   "Show how tools differ from their pins",
+		Example: "  patchbay pins diff crm",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return withPins(cmd, args, func(k keyring, server string, _ []store.Definition) error {
 				changes, err := k.ReviewChanges(cmd.Context(), server)
@@ -131,7 +137,8 @@ func acceptPinsCommand() *cobra.Command {
 		Short: "Pin a server's changed and new tools as they now are",
 		Long: "Pin a server's changed and new tools, or only those named, and print what was accepted. TOOL is the server's own name for it.\n" +
 			"After pins diff, it covers what that showed and nothing newer.",
-		Args: cobra.MinimumNArgs(1),
+		Example: "  patchbay pins accept crm\n  patchbay pins accept crm find_customer",
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return withPins(cmd, args, func(k keyring, server string, _ []store.Definition) error {
 				var accepted, unseen []store.Change
@@ -139,12 +146,7 @@ func acceptPinsCommand() *cobra.Command {
 					if accepted, unseen, err = chooseChanges(all, args[1:]); err != nil || accepted == nil {
 						return nil, err
 					}
-					var events []audit.Event
-					for _, c := range accepted {
-						details := wire.Fields(wire.Field("digest", wire.Quote(c.Digest))).JSON()
-						events = append(events, audit.Event{Method: "pin/accept", User: auth.Operator.User, Server: server, Name: c.Tool, Details: details})
-					}
-					return accepted, recordDecisions(k.config, events...)
+					return accepted, recordDecisions(k.config, pin.Acceptances(auth.Operator.User, accepted)...)
 				})
 				if err != nil {
 					return err

@@ -55,8 +55,8 @@ func policyCommand() *cobra.Command {
 	flags.StringVar(&p.client, "client", "", "the `NAME` that the host gives itself")
 	flags.StringVar(&p.annotations, "annotations", "", "the tool's annotations, as `JSON` (default those of its pinned definition)")
 	flags.BoolVar(&p.replay, "replay", false, "try the calls on the trail")
-	flags.StringVar(&p.period.since, "since", "", "with --replay, only calls from `TIME` on: an age such as 7d, or a date")
-	flags.StringVar(&p.period.until, "until", "", "with --replay, only calls before `TIME`")
+	flags.StringVar(&p.period.From, "since", "", "with --replay, only calls from `TIME` on: an age such as 7d, or a date")
+	flags.StringVar(&p.period.To, "until", "", "with --replay, only calls before `TIME`")
 	flags.BoolVar(&p.asJSON, "json", false, "print one JSON object a line")
 	addReindex(test)
 	cmd := &cobra.Command{Use: "policy", Short: "Try the config's rules"}
@@ -143,7 +143,7 @@ func (p *policyTest) groupsOf(user string) []string {
 
 func (p *policyTest) decide(cmd *cobra.Command, c *config.Config, args []string) error {
 	if !slices.ContainsFunc(c.Servers, func(s config.Server) bool { return s.Name == args[0] }) {
-		return usageError{fmt.Errorf("there is no server %q; give a name under servers, and then that server's own name for the tool", args[0])}
+		return usageError{fmt.Errorf("there is no server %q; give a name under servers, and then that server's own name for the tool%s", args[0], didYouMean(args[0], serverNames(c)))}
 	}
 	args = append(args, []string{"", "", "{}"}[len(args):]...)
 	arguments, err := wire.Check(args[2], c.Limits.Depth)

@@ -58,7 +58,9 @@ func serveCommand() *cobra.Command {
 func (r running) greet(w io.Writer, bound net.Addr) {
 	endpoint := cmp.Or(r.config.PublicURL, r.URL(bound)) + "/mcp"
 	fmt.Fprintf(w, "Patchbay is serving MCP at %s/mcp\nIts console is at %s%s\n\n", r.URL(bound), cmp.Or(r.config.PublicURL, r.URL(bound)), r.ConsolePath())
-	if <-r.Started(); r.stopping.Err() != nil {
+	stop := r.showStarts()
+	<-r.Started()
+	if stop(); r.stopping.Err() != nil {
 		return
 	}
 	r.printServers(w, r.Servers())

@@ -26,7 +26,8 @@ func storeCommand() *cobra.Command {
 		Long: "Copy the data folder's keys, accounts, approvals, pins and audit trail into the database of store.url.\n\n" +
 			"Stop the proxy that uses the folder, and run this before the replicas start. The folder's state stays as it is,\n" +
 			"nothing in the database is replaced, and it is safe to run again.",
-		Args: cobra.NoArgs,
+		Example: "  patchbay store move -c replicas.yaml --data-dir /var/lib/patchbay",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := config.LoadState(options(cmd))
 			if err != nil {
@@ -104,7 +105,7 @@ func (r running) checkStore(w io.Writer, asJSON bool) bool {
 	if asJSON {
 		fmt.Fprintln(w, line.JSON())
 	} else {
-		fmt.Fprintf(w, "\nThe store, %s, is %s\n", printable(place), printable(text))
+		fmt.Fprintf(w, "\nThe store, %s, is %s\n", printable(place), withState(w, text))
 	}
 	return trouble == nil
 }

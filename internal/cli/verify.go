@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/patchbay-mcp/patchbay/audit"
+	"github.com/patchbay-mcp/patchbay/internal/excerpt"
 )
 
 func auditVerifyCommand() *cobra.Command {
@@ -46,7 +47,7 @@ func auditVerifyCommand() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				err = trailEncoder(cmd.OutOrStdout()).Encode(report)
+				err = excerpt.Encoder(cmd.OutOrStdout()).Encode(report)
 			} else {
 				_, err = io.WriteString(cmd.OutOrStdout(), describeVerification(report, proof, source))
 			}
@@ -129,9 +130,10 @@ func (m *verifyMeter) clear() {
 
 func auditKeyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "key",
-		Short: "Print the public keys that check the trail's signatures, to keep elsewhere",
-		Args:  auditTakesNoArguments,
+		Use:     "key",
+		Short:   "Print the public keys that check the trail's signatures, to keep elsewhere",
+		Example: "  patchbay audit key",
+		Args:    auditTakesNoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withTrailSource(cmd, func(s trailSource) error {
 				keys, err := s.publicKeys(cmd)

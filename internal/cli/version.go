@@ -55,9 +55,10 @@ func buildOf(release string, info *debug.BuildInfo) build {
 func versionCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "version",
-		Short: "Print the version, its commit and the protocol revisions",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print the version, its commit and the protocol revisions",
+		Example: "  patchbay version\n  patchbay version --json",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			b, platform := thisBuild(), runtime.GOOS+"/"+runtime.GOARCH
 			text := fmt.Sprintf("patchbay %s (%s, %s)\n", b.version, runtime.Version(), platform)

@@ -28,6 +28,7 @@ func (r *reader) readHostRootKey(n *node, fields []field) {
 	switch section, rest, _ := strings.Cut(n.key, "."); {
 	case slices.ContainsFunc(settings, func(s setting) bool { return s.key == n.key }):
 		r.fail(n, "a dot does not make a section here; put %s inside %s", rest, section)
+	case n.key == "$schema": // for editors
 	case r.strict:
 		r.unknown(n, fields)
 	case n.key == "mcp" && n.kind == mapping:

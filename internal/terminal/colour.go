@@ -25,9 +25,9 @@ func PaletteOf(w io.Writer) Palette {
 const red, green, yellow, plain = "31", "32", "33", "39"
 
 var stateColours = map[string]string{
-	"up": green, "ok": green, "active": green, "pinned": green, "approved": green,
+	"up": green, "ok": green, "active": green, "accepted": green, "approved": green,
 	"down": red, "error": red, "tool_error": red, "denied": red, "revoked": red, "ERROR": red,
-	"starting": yellow, "cancelled": yellow, "unknown": yellow, "expired": yellow, "changed": yellow, "new": yellow, "pending": yellow, "WARN": yellow,
+	"starting": yellow, "cancelled": yellow, "unknown": yellow, "expired": yellow, "unaccepted": yellow, "pending": yellow, "WARN": yellow,
 }
 
 // State colours a state, an outcome or a log level by what it means. It adds the same number

@@ -28,7 +28,11 @@ type seat struct {
 }
 
 func sit(t *testing.T, site *harness.Site, args []string) *seat {
-	s := &seat{t: t, cmd: site.Command(harness.Context(t), args...)}
+	return seatAt(t, site.Command(harness.Context(t), args...))
+}
+
+func seatAt(t *testing.T, cmd *exec.Cmd) *seat {
+	s := &seat{t: t, cmd: cmd}
 	var err error
 	if s.keys, err = pty.Start(s.cmd); err != nil {
 		t.Fatal(err)

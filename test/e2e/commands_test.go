@@ -39,17 +39,17 @@ func TestCheckReportsEachServerAndFailsIfOneIsDown(t *testing.T) {
 	t.Parallel()
 	servers := harness.Map{"good": harness.Entry(t, "sse", paged("good", wire.Revision20241105), nil)}
 	site := harness.NewSite(t, harness.Map{"servers": servers})
-	listed(t, "the server's line", row(run(t, site, 0, "check").Stdout, "good"), "good", "up", "sse", "2024-11-05", "3", "3", "3")
+	listed(t, "the server's line", row(run(t, site, 0, "check").Stdout, "good")[:7], "good", "up", "sse", "2024-11-05", "3", "3", "3")
 
 	// The binary itself stands in for a server that complains and exits.
 	servers["ill"] = harness.Map{"command": harness.Binary, "args": []string{"no-such-command"}}
 	site.Configure(harness.Map{"servers": servers})
 	table := run(t, site, 1, "check").Stdout
-	listed(t, "the failed server's line", row(table, "ill"), "ill", "down", "-", "-", "-", "-", "-")
+	listed(t, "the failed server's line", row(table, "ill"), "ill", "down", "-", "-", "-", "-", "-", "-")
 	mentions(t, "the report", table, `server "ill"`, `| patchbay: unknown command "no-such-command"`)
 
 	states := objects(t, run(t, site, 1, "check", "--json").Stdout, 2)
-	equal(t, "the good server", states[0],
+	equal(t, "the good server", states[0].Object().Without("start_ms").JSON(),
 		`{"server":"good","state":"up","transport":"sse","revision":"2024-11-05","tools":3,"prompts":3,"resources":3,"resourceTemplates":3}`)
 	equal(t, "the failed server's state", states[1].Get("state").Text(), "down")
 	mentions(t, "its stderr", string(states[1].Get("stderr")), "no-such-command")

@@ -57,3 +57,35 @@ func TestSigningInPrunesNothing(t *testing.T) {
 	s.run(1, "no browser came back", "login", "crm", "--timeout", "4s")
 	s.run(0, "account/unlink", "audit", "list", "--json")
 }
+
+func TestToolsWaitsForItsUserToSignIn(t *testing.T) {
+	t.Parallel()
+	provider, site := idp.Start(t), harness.NewSite(t, nil)
+	oidc := provider.Config()
+	oidc["client_id"] = idp.ClientID
+	server := &peer.Server{Revision: wire.Modern, Tools: map[string]peer.Tool{"echo": peer.Echo}}
+	remote := harness.Serve(t, harness.Map{"auth": harness.Map{"oidc": oidc}, "servers": harness.Map{"s": harness.Entry(t, "http", server, nil)}})
+	site.Env = []string{"BROWSER=none"}
+	var out, log harness.Output
+	cmd := site.Command(harness.Context(t), "tools", "--url", remote.URL+"/mcp")
+	cmd.Stdout, cmd.Stderr = &out, &log
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	var logged []string
+	harness.Eventually(t, "a URL in the log", func() bool {
+		logged = regexp.MustCompile(`"url":("[^"]+")`).FindStringSubmatch(log.String())
+		return logged != nil
+	})
+	response, err := provider.Browser(idp.User{Name: "ana"}).Get(wire.JSON(logged[1]).Text())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if err := cmd.Wait(); err != nil || !strings.Contains(out.String(), "s__echo") {
+		t.Errorf("%v:\n%s%s", err, &out, &log)
+	}
+	if got := site.Run("call", "--url", remote.URL+"/mcp", "s__echo"); got.Code != 0 {
+		t.Errorf("the next command was not signed in: %+v", got)
+	}
+}
