@@ -19,6 +19,8 @@ func (e *entry) readTokenVariable(n *node) {
 	switch token, _ := e.lookup(name); {
 	case token != "":
 		e.replaceHeader(n, "Authorization", "Bearer "+token)
+	case conventionalName.MatchString(name) && e.found != nil:
+		e.replaceHeader(n, "Authorization", "Bearer "+later(name))
 	case conventionalName.MatchString(name):
 		e.fail(n, "variable %s is not set; set it to the server's token", name)
 	default:
@@ -68,6 +70,8 @@ func (e *entry) readPassedVariables(n *node) {
 		}
 		if value, set := e.lookup(name); set {
 			e.setEnv(name, value)
+		} else if e.found != nil {
+			e.warn(item, "left out, since its variable is not set; add it to env if the server needs it")
 		}
 	}
 }

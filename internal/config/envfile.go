@@ -22,6 +22,10 @@ func (e *entry) readEnvFile(n *node) {
 	if e.path(n, &path); path == "" {
 		return
 	}
+	if e.found != nil {
+		e.found.EnvFile = path
+		return
+	}
 	text, err := e.readText(path)
 	if err != nil {
 		e.fail(n, "%s: %v", e.masked(path), err)

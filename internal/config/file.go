@@ -87,6 +87,9 @@ func (r *reader) readText(path string) ([]byte, error) {
 	if !slices.Contains(r.config.Files, path) {
 		r.config.Files = append(r.config.Files, path)
 	}
+	if text, ok := r.drafts[path]; ok {
+		return text, nil
+	}
 	// Opening a pipe would wait for a writer.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, errors.New("not a regular file; give the path of a file")

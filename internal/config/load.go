@@ -23,6 +23,8 @@ type Options struct {
 	SkipWorkingDir bool
 	// NoFile reads no file: only flags, PATCHBAY_* variables and defaults count.
 	NoFile bool
+	// Drafts stand in for files that are not written yet, by their absolute paths.
+	Drafts map[string][]byte
 }
 
 // Load reads and checks the configuration. Its error has a line for each
@@ -32,6 +34,10 @@ func Load(options Options) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	return r.load()
+}
+
+func (r *reader) load() (*Config, error) {
 	// Settings come before servers, whose defaults depend on them.
 	r.readFields(r.root, r.rootFields(), r.readHostRootKey)
 	for _, s := range settings {
@@ -105,6 +111,11 @@ type reader struct {
 	mistakes   []mistake
 	// personal is set while values are read that may hold ${user.…}.
 	personal bool
+	// visit, if set, is shown the keys that each mapping may hold. The schema is held against those.
+	visit func(*node, []field)
+	// found is the entry that a survey is reading, and nil in a load.
+	found  *Found
+	drafts map[string][]byte
 }
 
 func newReader(options Options) (*reader, error) {
@@ -118,7 +129,7 @@ func newReader(options Options) (*reader, error) {
 	}
 	r := &reader{
 		config: defaults(), root: &node{kind: mapping}, layers: layers, flags: options.Flags,
-		workingDir: workingDir, base: workingDir,
+		workingDir: workingDir, base: workingDir, drafts: options.Drafts,
 	}
 	if options.NoFile {
 		return r, nil

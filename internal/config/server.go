@@ -63,7 +63,7 @@ func (r *reader) readServer(n *node) (Server, bool) {
 		return Server{}, false
 	}
 	// A server that is off may use variables that are not set.
-	if !r.enabled(n) || r.leftToHost(n) {
+	if !r.enabled(n) && r.found == nil || r.leftToHost(n) {
 		return Server{}, false
 	}
 	if strings.TrimSpace(n.key) == "" || strings.ContainsFunc(n.key, unicode.IsControl) {
@@ -78,6 +78,9 @@ func (r *reader) readServer(n *node) (Server, bool) {
 		// Its other mistakes, such as an unset key for Patchbay itself, do not matter.
 		r.mistakes, r.config.Warnings = r.mistakes[:mistakes], r.config.Warnings[:warnings]
 		r.warn(n, "left out, since it is Patchbay itself")
+		if r.found != nil {
+			r.found.Self = true
+		}
 		return Server{}, false
 	}
 	if len(r.mistakes) == mistakes && e.server.IsAPI() {

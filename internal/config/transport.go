@@ -107,6 +107,10 @@ func (e *entry) readURL(n *node) {
 	if !ok {
 		return
 	}
+	if e.found != nil && strings.Contains(word, laterOpen) {
+		e.server.URL = word
+		return
+	}
 	u, err := url.Parse(word)
 	if err != nil || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme) || u.Hostname() == "" ||
 		u.Port() != "" && !validPort(u.Port()) {
@@ -179,7 +183,7 @@ func (e *entry) checkTransport() {
 		e.fail(e.given["type"], "the url is a WebSocket's; correct the type or remove it")
 	case webSocket:
 		s.Type = "ws"
-	case s.Type == "ws":
+	case s.Type == "ws" && strings.HasPrefix(s.URL, "http"):
 		s.URL = "ws" + strings.TrimPrefix(s.URL, "http")
 	}
 }

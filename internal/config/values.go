@@ -74,7 +74,7 @@ func (r *reader) path(n *node, target *string) {
 		base = r.workingDir
 	}
 	if word, ok := r.word(n); ok {
-		*target = resolve(base, word)
+		*target = r.absolute(base, word)
 	}
 }
 

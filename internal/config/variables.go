@@ -62,6 +62,11 @@ func (r *reader) substitute(n *node, text string, leave map[string]string) strin
 }
 
 func (r *reader) dereference(n *node, match string, leave map[string]string) string {
+	if r.found != nil {
+		if value, ok := r.postpone(n, match, leave); ok {
+			return value
+		}
+	}
 	switch {
 	case match == "$${":
 		return "${"
@@ -126,6 +131,9 @@ func (r *reader) predefined(name string) (string, bool) {
 // lookup reads an environment variable and notes its value as a secret.
 func (r *reader) lookup(name string) (string, bool) {
 	value, set := os.LookupEnv(name)
+	if r.found != nil && set {
+		return later(name), true
+	}
 	if !slices.Contains(publicVariables, name) {
 		r.secret(value)
 	}
@@ -159,20 +167,32 @@ func (r *reader) fileValue(n *node, path string) string {
 
 // inputValue stands in for VS Code's prompt with a variable, or else the input's default.
 func (r *reader) inputValue(n *node, id string) string {
-	name := "PATCHBAY_INPUT_" + notInName.ReplaceAllString(strings.ToUpper(id), "_")
+	name := inputVariable(id)
 	if value, set := r.lookup(name); set {
 		return value
 	}
+	if fallback := r.input(id).get("default"); fallback != nil {
+		return fallback.text
+	}
+	r.fail(n, "Patchbay cannot prompt for ${input:%s}; set the variable %s", id, name)
+	return ""
+}
+
+func inputVariable(id string) string {
+	return "PATCHBAY_INPUT_" + notInName.ReplaceAllString(strings.ToUpper(id), "_")
+}
+
+// input returns the declaration of one of VS Code's inputs, or nil.
+func (r *reader) input(id string) *node {
 	for _, inputs := range []*node{r.root.get("inputs"), r.root.get("mcp", "inputs")} {
 		if inputs == nil {
 			continue
 		}
 		for _, input := range inputs.children {
-			if fallback := input.get("default"); fallback != nil && input.get("id").is(id) {
-				return fallback.text
+			if input.get("id").is(id) {
+				return input
 			}
 		}
 	}
-	r.fail(n, "Patchbay cannot prompt for ${input:%s}; set the variable %s", id, name)
-	return ""
+	return nil
 }
