@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -170,3 +171,6 @@ func (a activity) Total() (total callSlot) {
 }
 
 func (a activity) Span() chartPeriod { return a.period }
+
+// Last follows "the last".
+func (p chartPeriod) Last() string { return strings.TrimPrefix(p.Label, "1 ") }

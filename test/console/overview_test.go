@@ -49,7 +49,7 @@ func TestTheOverviewShowsWhatIsBrokenAndNoSecret(t *testing.T) {
 	mentions(t, "alpha", string(serverIn(overview, "alpha")), `"transport":"stdio","era":"legacy","revision":"2025-11-25","connections":1,"tools":2`)
 	equal(t, "mine", serverIn(overview, "mine").Get("state").Text(), "per-user")
 	page := admin.page("/ui/")
-	mentions(t, "the page", words(page), "2 of 3 servers up", "zulu is down", `unknown command "<b>`, "No calls in the last 1 hour")
+	mentions(t, "the page", words(page), "2 of 3 servers up", "zulu is down", `unknown command "<b>`, "No calls in the last hour")
 	omits(t, "the page and the API", page+string(overview), secret)
 	omits(t, "the page", page, "<b>[", "<b>*")
 	equal(t, "the broken one comes first", strings.Index(page, "server=zulu") < strings.Index(page, "server=alpha"), true)
@@ -88,7 +88,7 @@ func TestTheChartsFollowTheTrail(t *testing.T) {
 	}
 	page := admin.page("/ui/")
 	equal(t, "charts", strings.Count(page, `<svg role="img"`), 3)
-	mentions(t, "the page", page, "over the last 1 hour: 8 in all", "4 failed and 2 denied", `class="line" d="M`)
+	mentions(t, "the page", page, "over the last hour: 8 in all", "4 failed and 2 denied", `class="line" d="M`)
 	equal(t, "an unknown period", admin.get("/ui/?period=1y").status, http.StatusBadRequest)
 }
 
