@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/audit"
@@ -31,7 +32,8 @@ type Records struct {
 
 func (c *Console) recordRoutes() {
 	checks := &verifier{records: &c.Records}
-	page(c, "trail", "trail", admins, func(r *request) (trailPage, error) { return loadTrail(r, checks.state()) })
+	indexed := sync.OnceValue(c.Records.index)
+	page(c, "trail", "trail", admins, func(r *request) (trailPage, error) { return loadTrail(r, checks.state(), indexed()) })
 	page(c, "trail/{id}", "trail-entry", admins, loadEntry)
 	c.handle("GET /api/trail/verification", admins, func(r *request) error {
 		writeJSON(r.w, http.StatusOK, checks.state())
@@ -54,6 +56,16 @@ func (c *Console) recordRoutes() {
 
 	page(c, "accounts", "accounts", anyone, loadAccounts)
 	action(c, "accounts/{server}/unlink", anyone, unlinkAccount, func(r *request, _ linkedAccount) { r.redirect("/ui/accounts?done") })
+}
+
+// index brings the index up to date, which takes a while for a long trail that nobody has read.
+func (x *Records) index() (done <-chan struct{}) {
+	ended := make(chan struct{})
+	x.Go(func(ctx context.Context) {
+		defer close(ended)
+		_ = x.Each(ctx, audit.Query{Limit: 1}, func(audit.Entry, int) error { return nil }) // the next query meets the same trouble
+	})
+	return ended
 }
 
 // recordFirst puts a decision on the trail before it takes effect.

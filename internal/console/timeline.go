@@ -38,7 +38,7 @@ func loadEntry(r *request) (t timeline, _ error) {
 	if trouble := records.Each(r.Context(), audit.Query{Limit: 1}, func(audit.Entry, int) error { return nil }); trouble != nil {
 		return t, fault(http.StatusServiceUnavailable, "%v", storeFault(trouble))
 	}
-	return t, fault(http.StatusNotFound, "no single entry has an id that starts with %.80q; give more of it, unless retention has removed it", id)
+	return t, fault(http.StatusNotFound, "no single entry has an id that starts with %.80q; give more of it. A call that waits for approval is not on record yet, and an old one may have been removed by retention", id)
 }
 
 func (t timeline) Call() trailEntry { return t.Entries[0] }

@@ -20,6 +20,9 @@ import (
 
 const usualTrailPage, largestTrailPage = 50, 500
 
+// indexPatience is how long a page waits for the first reading of the trail.
+const indexPatience = 5 * time.Second
+
 // trailPage is the newest of the entries that pass the filters.
 type trailPage struct {
 	Entries []trailEntry `json:"entries"`
@@ -29,6 +32,7 @@ type trailPage struct {
 	Warning string `json:"warning,omitempty"`
 
 	Verification verification `json:"-"`
+	Indexing     bool         `json:"-"`
 	// Address holds the page's parameters, less the empty ones.
 	Address url.Values `json:"-"`
 }
@@ -74,7 +78,7 @@ func trailQuery(r *request, limit int) (query audit.Query, given url.Values, err
 	return query, given, err
 }
 
-func loadTrail(r *request, checked verification) (trailPage, error) {
+func loadTrail(r *request, checked verification, indexed <-chan struct{}) (trailPage, error) {
 	p := trailPage{Verification: checked}
 	query, given, err := trailQuery(r, usualTrailPage)
 	if err == nil && (query.Limit < 1 || query.Limit > largestTrailPage) {
@@ -82,6 +86,14 @@ func loadTrail(r *request, checked verification) (trailPage, error) {
 	}
 	status := http.StatusBadRequest
 	if p.Address = given; err == nil {
+		select {
+		case <-indexed:
+		case <-time.After(indexPatience):
+			// A script waits on, and a person is told why there is nothing yet.
+			if p.Indexing = !r.api; p.Indexing {
+				return p, nil
+			}
+		}
 		status, err = http.StatusServiceUnavailable, storeFault(p.fill(r, query))
 	}
 	if err != nil {
@@ -212,8 +224,8 @@ func (e trailEntry) Tone() string {
 }
 
 func (e trailEntry) Took() string {
-	// An event takes no time.
-	if e.DurationMS == nil || *e.DurationMS < 0.05 {
+	// An event has no revision, and takes no time but that of its writing.
+	if e.DurationMS == nil || e.Protocol == "" && *e.DurationMS < 1 {
 		return ""
 	}
 	return milliseconds(*e.DurationMS)

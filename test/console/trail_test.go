@@ -33,7 +33,9 @@ func busyTrail(t *testing.T) (*harness.Proxy, *visitor) {
 		Answer: func(context.Context, string, wire.JSON) (wire.JSON, error) { return `{"action":"decline"}`, nil }})
 	_, err := ben.Call(harness.Context(t), "crm__ask", `{"topic":"invoice 1042"}`)
 	must(t, err)
-	return proxy, signIn(t, proxy, keyOf("root"))
+	root := signIn(t, proxy, keyOf("root"))
+	root.json("/api/trail") // which waits for the index, as a page does not
+	return proxy, root
 }
 
 // column joins one member of each object, without quotes.
