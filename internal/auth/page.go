@@ -12,7 +12,7 @@ const style = `:root{color-scheme:light dark;--page:#f5f6f8;--card:#fff;--line:#
 @media(prefers-color-scheme:dark){:root{--page:#12151b;--card:#1a1e26;--line:#333a47;--text:#e4e7ec;--muted:#9aa3b2;--accent:#86a9ff;--on-accent:#10141b;--bad:#ff8b8b}}
 *{box-sizing:border-box}
 body{margin:0;background:var(--page);color:var(--text);font:15px/1.5 system-ui,sans-serif}
-header{display:flex;align-items:center;gap:.5rem;padding:.75rem 1.25rem;border-bottom:1px solid var(--line);background:var(--card);font-weight:650}
+header{display:flex;align-items:center;gap:.5rem;padding:.75rem max(1.25rem,50% - 36.75rem);border-bottom:1px solid var(--line);background:var(--card);font-weight:650}
 main{width:min(28rem,100% - 1.8rem);margin:4.25rem auto;padding:1rem;border:1px solid var(--line);border-radius:8px;background:var(--card);overflow-wrap:anywhere}
 h1{margin:0 0 1rem;font-size:1.45rem}
 :focus-visible{outline:2px solid var(--accent);outline-offset:2px}

@@ -34,10 +34,14 @@ async function refresh() {
     if (stale.textContent !== trouble) stale.textContent = trouble;
     stale.hidden = !trouble;
     if (final) return;
+    let held = false;
     for (const part of trouble ? [] : parts()) {
       const next = response.getElementById(part.id);
-      if (next && !next.isEqualNode(part) && !inUse(part)) part.replaceWith(next);
+      if (!next || next.isEqualNode(part)) continue;
+      if (inUse(part)) held = true;
+      else part.replaceWith(next);
     }
+    document.getElementById("held").hidden = !held;
   }
   schedule();
 }
