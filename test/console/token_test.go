@@ -1,13 +1,106 @@
 package console
 
 import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/store/storetest"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
 
-func TestAKeyOrThePrintedTokenSignsIn(t *testing.T) {
+// oneStep has a visitor stop at each redirect.
+func oneStep(v *visitor) *visitor {
+	v.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return v
+}
+
+// refusedPaths returns the path of each refusal on the trail.
+func refusedPaths(proxy *harness.Proxy) string {
+	var paths []string
+	for _, entry := range proxy.Trail() {
+		if entry.Get("method").Text() == "auth/refuse" {
+			paths = append(paths, entry.Get("name").Text())
+		}
+	}
+	return strings.Join(paths, " ")
+}
+
+func TestWithoutAuthThePrintedTokenIsTheWayIn(t *testing.T) {
 	t.Parallel()
-	mentions(t, "by token", words(signIn(t, harness.Serve(t, Map{}), "").get("/ui/none").body), "local Sign out")
-	mentions(t, "by key", words(signIn(t, harness.Serve(t, Map{"auth": team()}), keyOf("root")).get("/ui/none").body), "root Sign out")
+	for name, config := range map[string]Map{"no auth": {}, "strangers allowed": {"auth": Map{"allow_anonymous": true}}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			proxy := harness.Serve(t, config)
+			token, v := tokenOf(t, proxy), stranger(t, proxy)
+			form := v.get("/ui/")
+			equal(t, "a stranger", form.status, 401)
+			omits(t, "the form", form.body, token, "is wrong", "Sign out")
+			equal(t, "a script", v.get("/api/overview").status, 401)
+			equal(t, "the token in the API's query", v.get("/api/overview?token="+token).status, 401)
+			mentions(t, "a wrong link", v.get("/ui/catalog?token=x").body, "is wrong")
+			mentions(t, "a wrong form", v.post("/ui/sign-in", url.Values{"token": {token + "x"}}).body, "is wrong")
+			equal(t, "a wrong Bearer", v.api("GET", "/api/overview", "").status, 401)
+			equal(t, "the refusals", refusedPaths(proxy), "/ui/catalog /ui/sign-in /api/overview")
+
+			equal(t, "the link leads to", v.get("/ui/trail?user=ana&token="+token).ok().path, "/ui/trail?user=ana")
+			v.get("/api/overview", "Authorization", "Basic Zm9yIGFuIGluZ3Jlc3M=").ok()
+			equal(t, "a wrong Bearer beside the cookie", v.api("GET", "/api/overview", "").status, 401)
+			equal(t, "without its slash", stranger(t, proxy).get("/ui?token="+token).ok().path, "/ui/")
+			stranger(t, proxy).post("/ui/sign-in", url.Values{"token": {" " + proxy.URL + "/ui/?token=" + token + "\n"}}).ok()
+			stranger(t, proxy).get("/api/overview", "Authorization", "Bearer "+token).ok()
+			equal(t, "a form's proof as the token", stranger(t, proxy).get("/api/overview", "Authorization", "Bearer "+v.get("/ui/").field("csrf")).status, 401)
+
+			omits(t, "a page", v.page("/ui/"), token)
+			omits(t, "the log and the trail", proxy.Log.String()+fmt.Sprint(proxy.Trail()), token)
+			mentions(t, "signing out", v.post("/ui/sign-out", nil).ok().body, "Signed out")
+			equal(t, "afterwards", v.get("/ui/").status, 401)
+		})
+	}
+}
+
+func TestATokenEndsWithItsProcessOrWhenAuthIsTurnedOn(t *testing.T) {
+	t.Parallel()
+	first := harness.Serve(t, Map{})
+	old := signIn(t, first, "")
+	must(t, first.Process.Kill())
+	first.Wait()
+	second := first.Serve()
+	old.origin = second.URL
+	equal(t, "the old token", old.api("GET", "/api/overview", "").status, 401)
+	mentions(t, "the old link", old.get("/ui/?token="+old.secret).body, "before the last start")
+
+	v := signIn(t, second, "")
+	second.Configure(Map{"auth": team()})
+	second.AwaitLog("config reloaded")
+	equal(t, "the cookie", v.get("/ui/").status, 401)
+	equal(t, "the token", v.api("GET", "/api/overview", "").status, 401)
+	equal(t, "the form", v.post("/ui/sign-in", url.Values{"token": {v.secret}}).status, 401)
+}
+
+func TestTwoProxiesOnOneHostKeepTheirOwnVisits(t *testing.T) {
+	t.Parallel()
+	one, other := harness.Serve(t, Map{}), harness.Serve(t, Map{})
+	v := signIn(t, one, "")
+	v.origin = other.URL
+	equal(t, "at the other", v.get("/ui/?token="+v.secret).status, 401)
+	v.get("/ui/?token=" + tokenOf(t, other)).ok()
+	v.origin = one.URL
+	v.page("/ui/")
+}
+
+func TestReplicasTakeEachOthersTokensCookiesAndForms(t *testing.T) {
+	t.Parallel()
+	config := Map{"store": Map{"url": storetest.Start(t).URL}, "cluster": Map{"keys": []string{"a key for the replicas of a test"}}}
+	one, other := harness.Serve(t, config), harness.Serve(t, config)
+	// A load balancer gives them one name.
+	balanced := []string{"Host", "localhost:1"}
+	cookie, _, _ := strings.Cut(oneStep(stranger(t, one)).get("/ui/?token="+tokenOf(t, one), balanced...).header.Get("Set-Cookie"), ";")
+	balanced = append(balanced, "Cookie", cookie)
+	v := stranger(t, other)
+	v.secret, v.proof = tokenOf(t, one), stranger(t, one).get("/ui/", balanced...).ok().field("csrf")
+	v.json("/api/overview")
+	equal(t, "a form that passes the gate", v.post("/ui/none", nil, balanced...).status, 404)
 }
