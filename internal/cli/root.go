@@ -10,6 +10,7 @@ import (
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/process"
+	"github.com/patchbay-mcp/patchbay/internal/terminal"
 )
 
 // usageError is a wrong call, as against a failure that was found.
@@ -32,7 +33,7 @@ func Main() int {
 		return 0
 	}
 	if !errors.Is(err, errReported) {
-		fmt.Fprintln(os.Stderr, "patchbay:", printableLines(err.Error()))
+		fmt.Fprintln(os.Stderr, terminal.PaletteOf(os.Stderr).Failure("patchbay:"), printableLines(err.Error()))
 	}
 	if _, wrongCall := errors.AsType[usageError](err); wrongCall || !ran {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
@@ -53,12 +54,14 @@ func rootCommand() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringP("config", "c", "", "the config `FILE` (default ./patchbay.yaml, then the user's config folder)")
 	flags.String("data-dir", "", "the folder `DIR` of the audit trail and keys")
-	root.AddCommand(serveCommand(), stdioCommand(), checkCommand(), toolsCommand(), callCommand(), chatCommand(), auditCommand(), keysCommand(), policyCommand(), pinsCommand(), approvalsCommand(), loginCommand(), storeCommand(), healthCommand(), versionCommand(), demoServerCommand())
-	root.InitDefaultCompletionCmd()
-	for _, cmd := range root.Commands() {
+	root.AddCommand(serveCommand(), stdioCommand(), importCommand(), connectCommand(), checkCommand(), toolsCommand(), callCommand(), chatCommand(), auditCommand(), keysCommand(), policyCommand(), pinsCommand(), approvalsCommand(), loginCommand(), storeCommand(), healthCommand(), schemaCommand(), versionCommand(), demoServerCommand())
+	root.SetFlagErrorFunc(explainFlag)
+	arrangeHelp(root)
+	addCompletions(root)
+	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
 		// Cobra looks at a command's arguments only if it can be run.
 		if cmd.HasSubCommands() {
-			cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+			cmd.Args, cmd.RunE = noOtherCommand, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 		}
 	}
 	return root

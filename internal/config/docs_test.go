@@ -53,6 +53,11 @@ func TestEveryExampleLoads(t *testing.T) {
 			}
 			config := loadText(t, "example."+example.format, example.text)
 			equal(t, "skipped keys", config.Skipped, nil)
+			if example.format == "yaml" || example.format == "yml" {
+				if err := validate(t, example.text); err != nil {
+					t.Errorf("the schema refuses it: %v", err)
+				}
+			}
 			if example.name == "hosts.md" {
 				contains(t, strings.Join(config.Warnings, "\n"), "it is Patchbay itself")
 			}

@@ -33,6 +33,9 @@ func (r *reader) members(n *node) []*node {
 // readFields hands each entry of a mapping to its field, in the order of the
 // fields, and the other entries to unknown. A null counts as absent.
 func (r *reader) readFields(n *node, fields []field, unknown func(*node, []field)) {
+	if r.visit != nil {
+		r.visit(n, fields)
+	}
 	given := make([]*node, len(fields))
 	for _, member := range r.members(n) {
 		if i := slices.IndexFunc(fields, func(f field) bool { return f.name == member.key }); i >= 0 {
