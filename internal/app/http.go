@@ -127,6 +127,8 @@ func (a *App) route(w http.ResponseWriter, r *http.Request, pages *http.ServeMux
 			return
 		}
 		_, _ = io.WriteString(w, "ready\n")
+	case "/favicon.ico": // which browsers ask for unbidden, and is no attempt to come in
+		http.NotFound(w, r)
 	case cluster.LinkPath:
 		if a.cluster == nil {
 			http.NotFound(w, r)
