@@ -110,11 +110,7 @@ func (a approvalRequest) Left() string {
 func (a approvalRequest) Whole() string { return visibleJSON(string(a.Arguments)) }
 
 func visibleJSON(text string) string {
-	value := jsontext.Value(text)
-	if value.Indent(jsontext.WithIndent("  ")) != nil {
-		return terminal.Visible(text)
-	}
-	lines := strings.Split(string(value), "\n")
+	lines := strings.Split(indented(text), "\n")
 	for i, line := range lines {
 		lines[i] = terminal.Visible(line)
 	}

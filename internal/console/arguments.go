@@ -19,6 +19,8 @@ const (
 	mostFields = 200
 	// mostHops bounds the references and wrappers that are followed, since they may go round.
 	mostHops = 16
+	// Each property may refer to the same large part of a schema, so a form has bounds on the bytes that it reads and that it offers as choices.
+	mostRead, mostOffered = 64 << 20, 64 << 10
 )
 
 // argumentField is the control for one property of a tool's input.
@@ -39,14 +41,24 @@ type argumentField struct {
 // argumentChoice has JSON as its Value.
 type argumentChoice struct{ Value, Label string }
 
+// schemaReader counts the bytes that one form has taken.
+type schemaReader struct {
+	root          wire.JSON
+	read, offered int
+}
+
 // argumentFields puts the required first. What a schema says beyond its properties is left to the call's own check.
 func argumentFields(root wire.JSON) []argumentField {
-	schema, _ := plainSchema(root, root)
+	reader := &schemaReader{root: root}
+	schema, _ := reader.plain(root)
 	var required, optional []argumentField
-	properties, needed := schema.Get("properties").Object(), schema.Get("required").Elements()
+	properties, needed := schema.Get("properties").Object(), map[string]bool{}
+	for _, name := range schema.Get("required").Elements() {
+		needed[name.Text()] = true
+	}
 	for _, property := range properties[:min(len(properties), mostFields)] {
-		field := newField(root, property)
-		if field.Required = slices.ContainsFunc(needed, func(name wire.JSON) bool { return name.Text() == field.Name }); field.Required {
+		field := reader.field(property)
+		if field.Required = needed[field.Name]; field.Required {
 			required = append(required, field)
 		} else {
 			optional = append(optional, field)
@@ -55,27 +67,23 @@ func argumentFields(root wire.JSON) []argumentField {
 	return append(required, optional...)
 }
 
-// plainSchema follows local references, and unwraps a combination of one schema with nothing or with null.
-func plainSchema(root, schema wire.JSON) (plain wire.Object, nullable bool) {
+// plain follows local references, and unwraps a combination of one schema with nothing or with null.
+func (s *schemaReader) plain(schema wire.JSON) (plain wire.Object, nullable bool) {
 	plain = schema.Object()
 	for range mostHops {
-		keyword, inner := "$ref", referent(root, plain.Get("$ref").Text())
+		keyword, inner := "$ref", s.referent(plain.Get("$ref").Text())
 		for _, combiner := range []string{"anyOf", "oneOf", "allOf"} {
+			s.read += len(plain.Get(combiner))
 			all := plain.Get(combiner).Elements()
 			others := slices.DeleteFunc(slices.Clone(all), func(branch wire.JSON) bool { return branch.Get("type").Text() == "null" })
 			if nullable = nullable || len(others) < len(all); inner == "" && len(others) == 1 {
 				keyword, inner = combiner, others[0]
 			}
 		}
-		if !inner.IsObject() {
+		if s.read += len(inner); !inner.IsObject() || s.read > mostRead {
 			break
 		}
-		plain = plain.Without(keyword)
-		for _, member := range inner.Object() {
-			if plain.Get(member.Name) == "" {
-				plain = plain.With(member.Name, member.Value)
-			}
-		}
+		plain = append(inner.Object(), plain.Without(keyword)...) // of two members, the last counts
 	}
 	if types := plain.Get("type").Elements(); types != nil {
 		others := slices.DeleteFunc(slices.Clone(types), func(name wire.JSON) bool { return name.Text() == "null" })
@@ -89,12 +97,16 @@ func plainSchema(root, schema wire.JSON) (plain wire.Object, nullable bool) {
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
 // referent returns nothing for a reference that leaves the schema, which is never fetched.
-func referent(root wire.JSON, reference string) wire.JSON {
+func (s *schemaReader) referent(reference string) wire.JSON {
 	pointer, err := url.PathUnescape(reference)
 	if err != nil || pointer != "#" && !strings.HasPrefix(pointer, "#/") {
 		return ""
 	}
+	root := s.root
 	for _, step := range strings.Split(pointer, "/")[1:] {
+		if s.read += len(root); root == "" || s.read > mostRead {
+			return ""
+		}
 		elements := root.Elements()
 		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(elements) {
 			root = elements[i]
@@ -108,11 +120,16 @@ func referent(root wire.JSON, reference string) wire.JSON {
 // proseName is for strings that often have lines, which few schemas say.
 var proseName = regexp.MustCompile(`(?i)(body|content|text|message|description|comment|notes?|prompt|code|script|sql|markdown|html|diff|patch)$`)
 
-func newField(root wire.JSON, property wire.Member) argumentField {
-	schema, nullable := plainSchema(root, property.Value)
+func (s *schemaReader) field(property wire.Member) argumentField {
+	schema, nullable := s.plain(property.Value)
 	f := argumentField{
 		Name: property.Name, Description: cmp.Or(schema.Get("description").Text(), schema.Get("title").Text()),
-		Type: schema.Get("type").Text(), Nullable: nullable, Default: string(schema.Get("default")), Choices: choicesOf(schema),
+		Type: schema.Get("type").Text(), Nullable: nullable, Default: string(schema.Get("default")),
+	}
+	if size := len(schema.Get("enum")) + len(schema.Get("const")) + len(schema.Get("oneOf")) + len(schema.Get("anyOf")); s.offered+size <= mostOffered {
+		if f.Choices = choicesOf(schema); f.Choices != nil {
+			s.offered += size
+		}
 	}
 	longest, _ := schema.Get("maxLength").Int()
 	switch {
@@ -161,6 +178,8 @@ func choicesOf(schema wire.Object) (choices []argumentChoice) {
 	return choices
 }
 
+var asSent = strings.NewReplacer("\r\n", "\r\n", "\r", "\r\n", "\n", "\r\n")
+
 // readArguments puts what was entered into the fields, and makes the arguments of it or of the form's raw JSON.
 // Values stay text throughout, so a number keeps all its digits.
 func readArguments(fields []argumentField, form url.Values, depth int) (wire.JSON, error) {
@@ -175,8 +194,9 @@ func readArguments(fields []argumentField, form url.Values, depth int) (wire.JSO
 	var mistakes []string
 	for i := range fields {
 		f := &fields[i]
-		// Browsers send each line end as CRLF.
-		f.Value, f.Null = strings.ReplaceAll(form.Get(argumentPrefix+f.Name), "\r\n", "\n"), form.Has(nullPrefix+f.Name)
+		// Browsers send each line end as CRLF, in names too.
+		name := asSent.Replace(f.Name)
+		f.Value, f.Null = strings.ReplaceAll(form.Get(argumentPrefix+name), "\r\n", "\n"), form.Has(nullPrefix+name)
 		if value, mistake := f.read(depth); mistake != "" {
 			f.Mistake, mistakes = mistake, append(mistakes, fmt.Sprintf("%q %s", f.Name, mistake))
 		} else if value != "" {

@@ -104,9 +104,7 @@ func (c *Console) runFromForm(r *request) error {
 	arguments, mistake := readArguments(p.Fields, r.PostForm, c.Config().Limits.Depth)
 	if err = cmp.Or(err, mistake); err == nil {
 		if !p.RawUsed {
-			indented := jsontext.Value(arguments)
-			_ = indented.Indent(jsontext.WithIndent("  ")) // it has been checked
-			p.Raw = string(indented)
+			p.Raw = indented(string(arguments))
 		}
 		p.Run, err = c.runTool(r, p.catalogItem, string(arguments))
 	}
