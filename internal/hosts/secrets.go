@@ -11,28 +11,35 @@ import (
 	"strings"
 )
 
-const secretWords = `(?:key|token|secret|passw(?:or)?d|passphrase|credential|authorization|bearer|cookie|signature)s?`
+const secretWords = `(?:key|token|secret|passw(?:or)?d|passphrase|credential|cred|authorization|bearer|cookie|signature)s?`
 
 var (
 	// reference matches $${, or one of Patchbay's variables with its name and default.
 	reference = regexp.MustCompile(`\$\$\{|\$\{([^{}:]*)(?::-((?:\$\{[^{}]*\}|[^{}])*)|(?:\$\{[^{}]*\}|[^{}])*)\}`)
 
-	secretName = regexp.MustCompile(`(?i)` + secretWords + `(?:$|[^a-z])|(?:^|[^a-z])(?:auth(?:$|[^a-z])|(?:pat|pass|pwd|pw|sig|jwt|session)$)`)
+	secretName = regexp.MustCompile(`(?i)` + secretWords + `(?:$|[^a-z]|value$)|(?:^|[^a-z])(?:auth(?:$|[^a-z])|(?:pat|pass|pwd|pw|sig|jwt|session)$)`)
 	// aboutSecret is a name that tells of a secret without holding it.
-	aboutSecret = regexp.MustCompile(`(?i)(?:file|path|dir|url|uri|name|type|mode|method|limit|max[-_]?tokens)$`)
-	harmless    = regexp.MustCompile(`(?i)^(?:true|false|yes|no|on|off|none|\d{0,3}|(?:[/~]|\.\.?/|[a-z]:\\)[^+=]*\.\w{2,5})$`)
+	aboutSecret = regexp.MustCompile(`(?i)(?:file|path|dir|url|uri|name|type|mode|method|limit|max[-_]?tokens)$|^--(?:no|skip|disable|enable|use)-`)
+	harmless    = regexp.MustCompile(`(?i)^(?:true|false|yes|no|on|off|none|oauth2?|\d{0,3}|(?:[/~]|\.\.?/|[a-z]:\\)[^+=]*\.\w{2,5})$`)
 	scheme      = regexp.MustCompile(`(?i)^(?:bearer|basic|token) +`)
 
 	// inline are the shapes of a secret inside longer text. The group is the secret.
 	inline = []*regexp.Regexp{
 		regexp.MustCompile(`://[^/\s:@]*:([^\s/]+)@`),
+		// A database's password may hold a slash, and a web address may have a token for its user.
+		regexp.MustCompile(`^(?:postgres|mysql|maria|mongo|redis|amqp)[\w+]*://[^/\s:@]*:([^\s?]+)@`),
+		regexp.MustCompile(`https?://([^/\s:@?#]+)@`),
+		regexp.MustCompile(`https://hooks\.[^/\s]+/services/(\S+)`),
+		regexp.MustCompile(`(?i)(?:^|;) *(?:password|pwd)=([^;"']+);`),
 		regexp.MustCompile(`^\w+[:/]([^\s/]+)@(?:tcp|unix)\(`),
 		regexp.MustCompile(`(?i)\b(?:bearer|basic) +([^\s"']{6,})`),
 		regexp.MustCompile(`((?:\bsk-|\b[sr]k_live_|\bgh[pousr]_|github_pat_|glpat-|xox[a-z]-|\bAKIA|\bAIza|\beyJ)[\w.-]{12,})`),
 		regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*)`),
 	}
 	// assignment is NAME=value, "name": "value", Name: value, or --name value in a shell's line.
-	assignment = regexp.MustCompile(`(?:([\w.-]+)\\?["']?(?:=|: *)|(--[\w-]+) +)(?:\\?"([^"]*?)\\?"|'([^']*)'|((?i:(?:bearer|basic|token) +)?[^\s&;"']+))`)
+	assignment = regexp.MustCompile(`(?:([\w.-]+)\\?["']?(?:=|: *)|(--[\w-]+) +)(?:\\"([^"]*?)\\"|"((?:[^"\\]|\\.)*)"|'([^']*)'|((?i:(?:bearer|basic|token) +)?[^\s&;"']+))`)
+	// setting is a text that is one flag, header or variable, so that its value runs to the end whatever it holds.
+	setting = regexp.MustCompile(`(?s)^(?:(--[\w-]+)=|([\w-]+): *)([^"'].*)$|^(?:--env=)?(\w+)=([^\s"']\S*)$`)
 	// random is a word that may have been drawn by a machine, if it has digits too.
 	random   = regexp.MustCompile(`[A-Za-z0-9]{16,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}`)
 	word     = regexp.MustCompile(`[\w+%~-]+=*`)
@@ -136,6 +143,11 @@ func secretBytes(text string, whole bool) []bool {
 			mark(at[2], at[3])
 		}
 	}
+	if parts := setting.FindStringSubmatch(text); parts != nil && namesSecret(parts[1]+parts[2]+parts[4]) {
+		if value := parts[3] + parts[5]; !harmless.MatchString(value) {
+			mark(len(text)-len(value), len(text))
+		}
+	}
 	// An assignment may begin inside another, as in --env=TOKEN=x and in a URL's query.
 	for start, rounds := 0, 0; rounds < 1000; rounds++ {
 		at := assignment.FindStringSubmatchIndex(text[start:])
@@ -143,7 +155,7 @@ func secretBytes(text string, whole bool) []bool {
 			break
 		}
 		name := text[start+max(at[2], at[4]) : start+max(at[3], at[5])]
-		from, to := start+max(at[6], at[8], at[10]), start+max(at[7], at[9], at[11])
+		from, to := start+max(at[6], at[8], at[10], at[12]), start+max(at[7], at[9], at[11], at[13])
 		if namesSecret(name) && !harmless.MatchString(text[from:to]) {
 			mark(from, to)
 		}
