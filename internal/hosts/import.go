@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,9 @@ import (
 
 // maxServers bounds an import.
 const maxServers = 1000
+
+// commandLine is a program's name and plain arguments, which Cursor takes as one command.
+var commandLine = regexp.MustCompile(`^[\w-]+ [^"'\\{]+$`)
 
 // Import says what to make a config of.
 type Import struct {
@@ -109,7 +113,13 @@ func (i Import) gather(d *Draft, file File, known map[string]*Server) {
 	if err != nil {
 		d.Unread = append(d.Unread, err.Error())
 	}
+	refused := i.Machine.refusals(file)
 	for _, f := range all {
+		f.Off = f.Off || refused(f.Name)
+		if file.Host.ID == "cursor" && commandLine.MatchString(f.Command) {
+			words := strings.Fields(f.Command)
+			f.Command, f.Args = words[0], append(words[1:], f.Args...)
+		}
 		source := Source{cmp.Or(file.Host.Name, filepath.Base(file.Path)), i.Machine.Short(file.Path), f.Name}
 		s := &Server{Name: f.Name, Notes: f.Notes, found: f, origin: cmp.Or(file.Host.ID, "other"), skipped: f.Skipped}
 		if f.Folder != "" && filepath.Base(file.Path) == ".claude.json" {

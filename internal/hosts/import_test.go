@@ -248,3 +248,35 @@ func TestOverwritesOnlyWhenToldAndTheOldConfigStillLoads(t *testing.T) {
 		same(t, path, c.Servers[0].Env["TOKEN"], want)
 	}
 }
+
+func TestAServerThatTheUserRefusedInAnotherFileIsOff(t *testing.T) {
+	t.Parallel()
+	d, _ := imported(t, job(machine(t, map[string]string{
+		"p/.mcp.json":                        `{"mcpServers": {"a": {"command": "a"}, "b": {"command": "b"}, "c": {"command": "c"}}}`,
+		".gemini/settings.json":              `{"mcpServers": {"D": {"command": "d"}, "e": {"command": "e"}}}`,
+		".gemini/mcp-server-enablement.json": `{"d": {"enabled": false}, "e": {"enabled": true}, "c": {"enabled": false}}`,
+		"p/.claude/settings.local.json":      `{"disabledMcpjsonServers": ["a"]}`,
+		".claude.json":                       `{"projects": {"HOME/p": {"disabledMcpjsonServers": ["b"]}, "HOME/q": {"disabledMcpjsonServers": ["c"]}}}`,
+	})))
+	same(t, "names", names(d), []string{"D (off)", "e", "a (off)", "b (off)", "c"})
+}
+
+func TestClinesFileMayBeNamedByAVariable(t *testing.T) {
+	t.Parallel()
+	m := machine(t, map[string]string{"mine.json": `{"mcpServers": {"a": {"command": "a"}}}`})
+	path := filepath.Join(m.Home, "mine.json")
+	m.Getenv = func(name string) string { return map[string]string{"CLINE_MCP_SETTINGS_PATH": path}[name] }
+	target, err := m.Target(entryFor(t, "cline").Host, false)
+	must(t, err)
+	d, _ := imported(t, job(m))
+	same(t, "file and servers", append(names(d), target), []string{"a", path})
+}
+
+func TestCursorsCommandMayHoldItsArguments(t *testing.T) {
+	t.Parallel()
+	_, servers := imported(t, job(machine(t, map[string]string{
+		".cursor/mcp.json": `{"mcpServers": {"a": {"command": "npx -y @a/b@latest", "args": ["c d"]}, "b": {"command": "/My Tools/b"}}}`,
+	})))
+	same(t, "split", append([]string{servers["a"].Command}, servers["a"].Args...), []string{"npx", "-y", "@a/b@latest", "c d"})
+	same(t, "a path with a space", servers["b"].Args, nil)
+}

@@ -96,6 +96,9 @@ func (m Machine) userFiles(h Host) (main, others []string) {
 			data = join(m.folder("CLINE_DIR", ".cline"), "data")
 		}
 		main = append([]string{join(data, file)}, matches(m.settings(), "*/User/globalStorage/saoudrizwan.claude-dev/"+file)...)
+		if named := m.Getenv("CLINE_MCP_SETTINGS_PATH"); filepath.IsAbs(named) {
+			main, others = []string{named}, main[1:]
+		}
 	}
 	return main, others
 }
