@@ -28,7 +28,14 @@ func callCommand() *cobra.Command {
 			"With --url it calls through a running proxy.\n" + remoteCredentials,
 		Example: "  patchbay call --demo inventory__look_up '{\"sku\": \"SKU-1001\"}'\n" +
 			"  patchbay call --url http://127.0.0.1:7373/mcp crm__find - < arguments.json",
-		Args: cobra.RangeArgs(1, 2),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name the tool to call; patchbay tools lists them")
+			} else if len(args) > 2 {
+				return errors.New(`give the tool's arguments as one JSON object in quotes, such as '{"sku": "SKU-1001"}'`)
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := f.config(cmd)
 			if err != nil {

@@ -113,3 +113,11 @@ func TestCompletionOffersValuesFromAConfigThatWouldNotLoad(t *testing.T) {
 		}
 	}
 }
+
+func TestCallSaysWhatItsArgumentsShouldBe(t *testing.T) {
+	for line, want := range map[string]string{"call": "patchbay tools lists", "call find {sku: 1}": "one JSON object in quotes"} {
+		if _, err := runRoot(strings.Fields(line)...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v; want %q", line, err, want)
+		}
+	}
+}
