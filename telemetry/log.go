@@ -63,7 +63,19 @@ func (w inert) Write(line []byte) (int, error) {
 }
 
 // SetSecrets replaces the values that are masked wherever they appear.
-func (l *Log) SetSecrets(secrets []string) { l.redactor.Store(redact.New(secrets)) }
+func (l *Log) SetSecrets(secrets []string) {
+	const shortestLine = 8
+	all := slices.Clone(secrets)
+	// A process's stderr comes a line at a time, so a PEM key is never seen whole.
+	for _, secret := range secrets {
+		for line := range strings.Lines(secret) {
+			if line = strings.TrimSpace(line); line != secret && len(line) >= shortestLine {
+				all = append(all, line)
+			}
+		}
+	}
+	l.redactor.Store(redact.New(all))
+}
 
 // Mask is for text that goes to a terminal by another way.
 func (l *Log) Mask(text string) string { return l.redactor.Load().Text(text) }

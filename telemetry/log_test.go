@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"io"
 	"log/slog"
 	"strings"
 	"testing"
@@ -21,5 +22,13 @@ func TestALoggersOwnFieldsAreMasked(t *testing.T) {
 	log.With("issuer", "https://id.example/hunter2hunter2").Info("up")
 	if !strings.Contains(out.String(), `"issuer":"https://id.example/[redacted]"`) {
 		t.Errorf("got %s", out.String())
+	}
+}
+
+func TestEachLineOfASecretIsMasked(t *testing.T) {
+	log := NewLog(io.Discard, slog.LevelInfo, false)
+	log.SetSecrets([]string{"line-one-of-it\r\nline-two-of-it\n}"})
+	if got := log.Mask("} line-two-of-it"); got != "} [redacted]" {
+		t.Errorf("got %q", got)
 	}
 }

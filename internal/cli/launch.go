@@ -49,7 +49,7 @@ func (l *launcher) load(cmd *cobra.Command) (*config.Config, error) {
 	}
 	c, err := config.Load(o)
 	if errors.Is(err, config.ErrNotFound) {
-		return nil, fmt.Errorf("%w\nTo try Patchbay without one, add --demo", err)
+		return nil, fmt.Errorf("%w\npatchbay import writes one from your hosts' files. To try Patchbay without one, add --demo", err)
 	} else if err != nil {
 		return nil, err
 	}

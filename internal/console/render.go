@@ -52,11 +52,7 @@ var functions = template.FuncMap{
 	"pretty": pretty,
 }
 
-func pretty(value jsontext.Value) string {
-	indented := value.Clone()
-	_ = indented.Indent(jsontext.WithIndent("  ")) // what is no JSON is shown as it is
-	return terminal.PrintableLines(string(indented))
-}
+func pretty(value jsontext.Value) string { return terminal.PrintableLines(indented(string(value))) }
 
 func (r *request) render(status int, name string, page any) {
 	section, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/ui/"), "/")

@@ -3,6 +3,8 @@ package pin
 import (
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/patchbay-mcp/patchbay/audit"
@@ -64,5 +66,12 @@ func BenchmarkScreen(b *testing.B) {
 				x.Screen(caller, "a", l, &l.Items[0])
 			}
 		})
+	}
+}
+
+func TestADifferenceIsNoLargerThanItsDefinitionsAllow(t *testing.T) {
+	wide := wire.JSON(`{"` + strings.Repeat("k", 10_000) + `":[` + strings.Repeat("0,", 3000) + `0]}`)
+	if lines := Difference(wire.Empty, wide); !slices.Equal(lines, []string{"- {}", "+ " + string(wide)}) {
+		t.Errorf("got %d lines, want the two definitions", len(lines))
 	}
 }
