@@ -159,6 +159,22 @@ func onlooker(only, version string) *wire.Caller {
 	return &wire.Caller{Operator: true, Anonymous: true, Only: only, Version: version}
 }
 
+// CountTools is the length of a profile's list, or for "" of the full one, without personal servers' tools.
+func (a *App) CountTools(ctx context.Context, profile string) (count int) {
+	caller := onlooker("", wire.Modern)
+	caller.Profile = profile
+	tools, _ := a.search.Wrap(a.router).List(ctx, caller, wire.Tools, wire.Known)
+	if tools == nil {
+		return 0
+	}
+	for _, tool := range tools.Items {
+		if tool.VisibleTo("model") {
+			count++
+		}
+	}
+	return count
+}
+
 // Servers reports on each server, in the config's order. It does not wait.
 func (a *App) Servers() []ServerState {
 	// Clashes between servers are logged when the merged lists are built.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/patchbay-mcp/patchbay/internal/terminal"
-	"github.com/patchbay-mcp/patchbay/proxy"
 )
 
 // hostCaps are the most tools that common hosts take. docs/tool-search.md has the sources.
@@ -21,18 +20,10 @@ var hostCaps = []struct {
 // checkCaps warns of each list that some host would cut short or refuse.
 func (r running) checkCaps(ctx context.Context, w io.Writer) {
 	for _, profile := range append([]string{""}, slices.Sorted(maps.Keys(r.config.Profiles))...) {
-		box, err := r.Toolbox(proxy.Guest{Profile: profile, Client: cliClient})
-		if err != nil {
-			continue
-		}
-		// A server that cannot be listed is reported on its own.
-		tools, _ := box.Tools(ctx)
-		if tools == nil {
-			continue
-		}
+		count := r.CountTools(ctx, profile)
 		var exceeded []string
 		for _, limit := range hostCaps {
-			if len(tools.Items) > limit.tools {
+			if count > limit.tools {
 				exceeded = append(exceeded, fmt.Sprintf("%s (%d)", limit.host, limit.tools))
 			}
 		}
@@ -43,6 +34,6 @@ func (r running) checkCaps(ctx context.Context, w io.Writer) {
 		if profile != "" {
 			list, remedy = fmt.Sprintf("profile %q", profile), fmt.Sprintf("set profiles.%s.search to true, or narrow its servers or tools", profile)
 		}
-		fmt.Fprintf(w, "%s %s has %d tools, over the cap of %s; %s\n", terminal.PaletteOf(w).Warning("Warning:"), list, len(tools.Items), strings.Join(exceeded, ", "), remedy)
+		fmt.Fprintf(w, "%s %s has %d tools, over the cap of %s; %s\n", terminal.PaletteOf(w).Warning("Warning:"), list, count, strings.Join(exceeded, ", "), remedy)
 	}
 }

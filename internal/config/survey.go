@@ -215,7 +215,11 @@ func (r *reader) postpone(n *node, match string, leave map[string]string) (strin
 		return later("file:" + r.absolute(r.base, r.substitute(n, rest, nil))), true
 	case "input":
 		name, input := inputVariable(rest), r.input(rest)
-		if fallback := input.get("default"); !fallback.empty() && strings.ContainsAny(fallback.text, "{}") {
+		fallback := input.get("default")
+		if masked := input.get("password"); masked != nil && masked.text == "true" {
+			fallback = nil // it is asked for, so that it goes to a private file
+		}
+		if !fallback.empty() && strings.ContainsAny(fallback.text, "{}") {
 			return fallback.text, true
 		} else if fallback != nil {
 			return later(name + ":-" + fallback.text), true

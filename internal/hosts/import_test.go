@@ -211,7 +211,7 @@ func TestWhatIsMissingSwitchesOffItsServerAlone(t *testing.T) {
 	t.Setenv("IMPORT_TEST_SET", "from the shell")
 	m := machine(t, map[string]string{
 		".cursor/mcp.json": `{"mcpServers": {"a": {"command": "s3cret}}}`, ".gemini/settings.json": "// nothing yet", "p/.env": "A=b",
-		"p/.vscode/mcp.json": "\uFEFF// mine\r\n" + `{"inputs": [{"id": "key", "description": "The key"}, {"id": "region", "default": "eu"}], "servers": {
+		"p/.vscode/mcp.json": "\uFEFF// mine\r\n" + `{"inputs": [{"id": "key", "description": "The key", "password": true, "default": "s3cret"}, {"id": "region", "default": "eu"}], "servers": {
 			"asked": {"command": "a", "args": ["${input:region}", "${workspaceFolder}"], "env": {"K": "${input:key}", "S": "${env:IMPORT_TEST_SET}"}, "envFile": ".env"},
 			"unanswered": {"url": "https://${input:other}/mcp"}, "unset": {"command": "${env:IMPORT_TEST_UNSET}"}, "editor": {"command": "${command:pick}"},}}`,
 	})
