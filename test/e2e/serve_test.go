@@ -43,7 +43,7 @@ func awaitRow(t *testing.T, proxy *harness.Proxy, cells ...string) {
 		// On a very busy machine the greeting does not wait for every server.
 		got = row(proxy.Run("check", "--timeout", harness.Patience.String()).Stdout, cells[0])
 	}
-	listed(t, "the server's line", got, cells...)
+	listed(t, "the server's line, less its start time", got[:max(len(got)-1, 0)], cells...)
 }
 
 func TestServeGreetsWithItsURLItsServersAndASnippetThatWorks(t *testing.T) {

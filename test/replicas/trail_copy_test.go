@@ -54,8 +54,8 @@ func trailHoldsEveryProcesssRecordsOnce(b *trailBed) {
 	b.run(laptop, "keys", "new", "ana")
 	b.run(laptop, "call", "s__echo")
 	b.stop(first, second, other.Serve())
-	if !b.copied(old, laptop, other.Site) {
-		b.Fatal("the database differs from the journals of processes that have ended")
+	if difference := b.difference(old, laptop, other.Site); difference != "" {
+		b.Fatal("the database differs from the journals of processes that have ended:", difference)
 	}
 	b.wantCalls(reader, 96)
 	b.wantCalls(old, 96)

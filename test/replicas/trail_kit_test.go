@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -140,11 +141,14 @@ func (b *trailBed) wantWhole(site *harness.Site, flags ...string) audit.Report {
 }
 
 // copied reports whether the database has the sites' segments byte for byte, and no others.
-func (b *trailBed) copied(sites ...*harness.Site) bool {
+func (b *trailBed) copied(sites ...*harness.Site) bool { return b.difference(sites...) == "" }
+
+func (b *trailBed) difference(sites ...*harness.Site) (text string) {
 	files, stored := map[string]string{}, map[string]string{}
 	for _, site := range sites {
 		paths, _ := filepath.Glob(filepath.Join(site.Data, "audit", "*.jsonl*"))
-		for _, path := range paths {
+		// A process that is killed while it compresses leaves a draft.
+		for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".draft") }) {
 			content, _ := os.ReadFile(path)
 			if packed, err := gzip.NewReader(bytes.NewReader(content)); err == nil {
 				content, _ = io.ReadAll(packed)
@@ -154,7 +158,7 @@ func (b *trailBed) copied(sites ...*harness.Site) bool {
 	}
 	rows, err := b.db.Query(`SELECT chain, segment, string_agg(content || '\x0a', '' ORDER BY start) FROM trail_records GROUP BY 1, 2`)
 	if err != nil {
-		return false
+		return err.Error()
 	}
 	defer rows.Close()
 	for rows.Next() {
@@ -165,7 +169,17 @@ func (b *trailBed) copied(sites ...*harness.Site) bool {
 		}
 		stored[fmt.Sprintf("%s.%06d.jsonl", chain, segment)] = content
 	}
-	return rows.Err() == nil && len(files) > 0 && maps.Equal(files, stored)
+	if rows.Err() != nil || len(files) == 0 {
+		return fmt.Sprint("there are no files, or: ", rows.Err())
+	}
+	both := maps.Clone(stored)
+	maps.Copy(both, files)
+	for name := range both {
+		if file, copied := files[name], stored[name]; file != copied {
+			text += fmt.Sprintf("\n%s has %d bytes, and its copy %d", name, len(file), len(copied))
+		}
+	}
+	return text
 }
 
 func (b *trailBed) awaitCopy(sites ...*harness.Site) {
