@@ -38,7 +38,7 @@ func (p *Proxy) newName() string {
 // toOwner reports whether the replica that has the session of that name has answered.
 // If that one is gone, the session is unknown here, which is the right answer.
 func (p *Proxy) toOwner(w http.ResponseWriter, r *http.Request, name string, body wire.JSON) bool {
-	if p.cluster == nil || name == "" {
+	if p.cluster == nil || name == "" || p.has(name) {
 		return false
 	}
 	var id wire.JSON
@@ -47,6 +47,13 @@ func (p *Proxy) toOwner(w http.ResponseWriter, r *http.Request, name string, bod
 		id = body.Get("id")
 	}
 	return p.cluster.Forward(w, r, p.cluster.Owner(name), string(body), id)
+}
+
+// has spares a request for a session of this replica's the opening of its name.
+func (p *Proxy) has(name string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.sessions[name] != nil
 }
 
 // tellOwner has another replica's session fail the question whose answer could not be read.
@@ -75,7 +82,7 @@ func (p *Proxy) toHome(w http.ResponseWriter, r *http.Request, caller *wire.Call
 			return !here, here
 		}
 	}
-	return p.options.HoldsState(req.newCall(caller)) && p.toKeeper(w, r, caller, string(req.text), req.ID), false
+	return p.options.HoldsState(&wire.Call{Method: req.Method, Params: req.Params, Caller: caller}) && p.toKeeper(w, r, caller, string(req.text), req.ID), false
 }
 
 // toKeeper reports whether the caller's state on servers is with another replica, which has answered.
