@@ -12,36 +12,30 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/store"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // start returns an authenticator, and a maker of requests with tokens for the subject ana.
 func start(t testing.TB) (*Authenticator, func(audience string, life time.Duration) *http.Request) {
 	issuer, err := mockoidc.Run()
-	must(t, err)
-	t.Cleanup(func() { must(t, issuer.Shutdown()) })
+	expect.Must(t, err)
+	t.Cleanup(func() { expect.Must(t, issuer.Shutdown()) })
 	state, err := store.Open(t.Context(), t.TempDir())
-	must(t, err)
-	t.Cleanup(func() { must(t, state.Close()) })
+	expect.Must(t, err)
+	t.Cleanup(func() { expect.Must(t, state.Close()) })
 	_, err = issuer.Keypair.KeyID() // it is otherwise set on first use, without a lock
-	must(t, err)
+	expect.Must(t, err)
 	c := &config.Config{Auth: config.Auth{OIDC: config.OIDC{Issuer: issuer.Issuer(), Audience: []string{"patchbay"}}}}
 	a, err := New(t.Context(), c, Options{Store: state, Log: slog.New(slog.DiscardHandler), Changed: func() {}})
-	must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(a.Close)
 	a.Routes(http.NewServeMux(), func(*http.Request) string { return "http://localhost" })
 	return a, func(audience string, life time.Duration) *http.Request {
 		token, err := issuer.Keypair.SignJWT(jwt.MapClaims{"iss": issuer.Issuer(), "sub": "ana", "aud": audience, "exp": time.Now().Add(life).Unix()})
-		must(t, err)
+		expect.Must(t, err)
 		r := httptest.NewRequest(http.MethodPost, "/mcp", nil)
 		r.Header.Set("Authorization", "Bearer "+token)
 		return r
@@ -52,7 +46,7 @@ func TestTheSubjectTokenIsTheOwnersNewestGoodOne(t *testing.T) {
 	a, request := start(t)
 	old, renewed := request("patchbay", time.Hour), request("patchbay", 2*time.Hour)
 	who, err := a.Authenticate(old)
-	must(t, err)
+	expect.Must(t, err)
 	// A stream that is checked again presents the old one once more.
 	for _, r := range []*http.Request{renewed, old, request("other", 3*time.Hour)} {
 		_, _ = a.Authenticate(r)
@@ -79,7 +73,7 @@ func BenchmarkAuthenticate(b *testing.B) {
 					clear(a.current.Load().tokens.verified.entries)
 				}
 				_, err := a.Authenticate(r)
-				must(b, err)
+				expect.Must(b, err)
 			}
 		})
 	}

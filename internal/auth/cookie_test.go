@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/seal"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
@@ -17,7 +18,7 @@ func TestUseRenewsAVisitByKeyButNoneByTheProvider(t *testing.T) {
 	a, _ := start(t)
 	var err error
 	a.options.Key, err = seal.Load(filepath.Join(t.TempDir(), "seal.key"))
-	must(t, err)
+	expect.Must(t, err)
 	sum, unknown := sha256.Sum256([]byte("ana's key")), sha256.Sum256(nil)
 	a.Update(&config.Config{Auth: config.Auth{Keys: []config.Key{{User: "ana", SHA256: sum}}}})
 	for name, c := range map[string]struct {

@@ -8,19 +8,20 @@ import (
 	"testing"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 const here = "http://127.0.0.1:7373/mcp"
 
 func entryFor(t *testing.T, id string) Entry {
 	h, err := Named(id)
-	must(t, err)
+	expect.Must(t, err)
 	return Entry{Host: h, Name: "patchbay", URL: here}
 }
 
 func read(t *testing.T, path string) string {
 	text, err := os.ReadFile(path)
-	must(t, err)
+	expect.Must(t, err)
 	return string(text)
 }
 
@@ -39,9 +40,9 @@ func TestEachHostsEntryHasItsOwnSpellingAndIsKnownAsPatchbay(t *testing.T) {
 		e := entryFor(t, id)
 		e.NeedsKey = true
 		path, err := machine(t, nil).Target(e.Host, false)
-		must(t, err)
+		expect.Must(t, err)
 		_, err = e.Write(path, false)
-		must(t, err)
+		expect.Must(t, err)
 		same(t, id, strings.NewReplacer(" ", "", "\n", "", here, "U").Replace(read(t, path)), want)
 		if found, err := config.Survey(config.HostFile{Path: path}); err != nil || len(found) != 1 || !found[0].Self {
 			t.Errorf("%s: read back as %+v, %v", id, found, err)
@@ -82,7 +83,7 @@ func TestWriteTouchesNothingButItsEntry(t *testing.T) {
 		path, e := filepath.Join(machine(t, map[string]string{"f": c.before}).Home, "f"), entryFor(t, c.host)
 		e.NeedsKey = strings.Contains(name, "key")
 		outcome, err := e.Write(path, false)
-		must(t, err)
+		expect.Must(t, err)
 		same(t, name, strings.ReplaceAll(read(t, path), here, "U"), c.after)
 		same(t, name+", backup", read(t, outcome.Backup), c.before)
 		if outcome, err = e.Write(path, false); err != nil || outcome.Changed || len(matches(filepath.Dir(path), "f*")) != 2 {
@@ -121,13 +122,13 @@ func TestWriteKeepsALinkAndTheMode(t *testing.T) {
 	}
 	home := machine(t, map[string]string{"dotfiles/f": "{}"}).Home
 	link, target := filepath.Join(home, "f"), filepath.Join(home, "dotfiles/f")
-	must(t, os.Chmod(target, 0o664))
-	must(t, os.Symlink("dotfiles/f", link))
+	expect.Must(t, os.Chmod(target, 0o664))
+	expect.Must(t, os.Symlink("dotfiles/f", link))
 	_, err := entryFor(t, "cursor").Write(link, false)
-	must(t, err)
-	mentions(t, read(t, target), here)
+	expect.Must(t, err)
+	expect.Says(t, read(t, target), here)
 	info, err := os.Stat(target)
-	must(t, err)
+	expect.Must(t, err)
 	same(t, "mode", info.Mode(), 0o664)
 	same(t, "link", destination(link), target)
 }

@@ -13,14 +13,8 @@ import (
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func same[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
@@ -29,23 +23,14 @@ func same[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func mentions(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
 // machine has a home folder with these files, in which HOME stands for that folder, and works in its folder p.
 func machine(t *testing.T, files map[string]string) Machine {
 	home := t.TempDir()
-	must(t, os.Mkdir(filepath.Join(home, "p"), 0o700))
+	expect.Must(t, os.Mkdir(filepath.Join(home, "p"), 0o700))
 	for name, text := range files {
 		path := filepath.Join(home, name)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		must(t, os.WriteFile(path, []byte(strings.ReplaceAll(text, "HOME", filepath.ToSlash(home))), 0o600))
+		expect.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		expect.Must(t, os.WriteFile(path, []byte(strings.ReplaceAll(text, "HOME", filepath.ToSlash(home))), 0o600))
 	}
 	return Machine{OS: "linux", Home: home, WorkingDir: filepath.Join(home, "p"), Getenv: func(string) string { return "" }}
 }
@@ -58,11 +43,11 @@ func job(m Machine) Import {
 func imported(t *testing.T, i Import) (*Draft, map[string]config.Server) {
 	t.Helper()
 	d, err := i.Draft()
-	must(t, err)
+	expect.Must(t, err)
 	_, err = d.Save(false)
-	must(t, err)
+	expect.Must(t, err)
 	c, err := config.Load(config.Options{File: i.Path})
-	must(t, err)
+	expect.Must(t, err)
 	servers := map[string]config.Server{}
 	for _, s := range c.Servers {
 		servers[s.Name] = s
@@ -114,7 +99,7 @@ func TestFindsEachHostsFileOnEachSystem(t *testing.T) {
 		same(t, c.os, got, append(IDs(), "claude-code", "zed"))
 		for i, h := range All {
 			target, err := m.Target(h, false)
-			must(t, err)
+			expect.Must(t, err)
 			same(t, c.os+" "+h.ID, target, filepath.Join(m.Home, paths[i]))
 		}
 	}
@@ -141,7 +126,7 @@ func TestMergesSpellingsAndNamesDifferentServersApart(t *testing.T) {
 	same(t, "filter", servers["crm"].Tools, config.ToolFilter{Allow: []string{"b"}, Deny: []string{"x", "y"}})
 	same(t, "timeouts", []time.Duration{servers["crm"].Timeout, servers["slow"].Timeout}, []time.Duration{90 * time.Second, 10 * time.Minute})
 	same(t, "left out", d.LeftOut, []string{"patchbay (Claude Desktop): it is Patchbay itself", "patchbay (Cursor): it is Patchbay itself"})
-	mentions(t, string(d.Text), "autoApprove", `as "sales"`, "switched off in Cline")
+	expect.Says(t, string(d.Text), "autoApprove", `as "sales"`, "switched off in Cline")
 }
 
 func TestABareTimeoutOfAnUnknownHostIsReportedAndNotGuessed(t *testing.T) {
@@ -150,7 +135,7 @@ func TestABareTimeoutOfAnUnknownHostIsReportedAndNotGuessed(t *testing.T) {
 	i := job(m)
 	i.Files = []File{m.Identify(filepath.Join(m.Home, "mine.json"))}
 	d, _ := imported(t, i)
-	if mentions(t, string(d.Text), "bare number"); strings.Contains(string(d.Text), "  timeout:") {
+	if expect.Says(t, string(d.Text), "bare number"); strings.Contains(string(d.Text), "  timeout:") {
 		t.Errorf("got:\n%s", d.Text)
 	}
 }
@@ -172,13 +157,13 @@ func TestSecretsLeaveTheConfigAndStillReachTheServer(t *testing.T) {
 		"c": object{"url": "https://example.com", "oauth": object{"clientId": "shown", "clientSecret": "s3cret"}},
 		"d": object{"command": "d", "env": object{"TOKEN": "${UNSET_HERE:-s3cret}"}}, "e": object{"command": "e", "disabled": true, "env": object{"TOKEN": "s3cret"}},
 	}})
-	must(t, err)
+	expect.Must(t, err)
 	m := machine(t, map[string]string{"p/.mcp.json": string(text)})
 	d, servers := imported(t, job(m))
 	if strings.Contains(string(d.Text), "s3cret") || strings.Count(string(d.Text), "shown") != 5 {
 		t.Errorf("the config hides the wrong values:\n%s", d.Text)
 	}
-	mentions(t, string(d.Text), "@scope/server-name@1.2.3", "4096", "postgres://ana:${file:", "Basic ${file:")
+	expect.Says(t, string(d.Text), "@scope/server-name@1.2.3", "4096", "postgres://ana:${file:", "Basic ${file:")
 	same(t, "env", servers["a/../a"].Env, env)
 	same(t, "args", servers["a/../a"].Args, args)
 	same(t, "headers", servers["b"].Headers, headers)
@@ -199,7 +184,7 @@ func TestNamesAndValuesStayText(t *testing.T) {
 		entries[text] = object{"command": "x", "args": []string{text, text + "\n\x1b"}, "env": object{text: text}, "k\nlisten: 1": 1}
 	}
 	text, err := json.Marshal(object{"mcpServers": entries})
-	must(t, err)
+	expect.Must(t, err)
 	_, servers := imported(t, job(machine(t, map[string]string{desktop: string(text)})))
 	for _, text := range odd {
 		same(t, "args", servers[text].Args, []string{text, text + "\n\x1b"})
@@ -221,7 +206,7 @@ func TestWhatIsMissingSwitchesOffItsServerAlone(t *testing.T) {
 	same(t, "names", names(d), []string{"asked", "unanswered (off)", "unset (off)"})
 	same(t, "env", servers["asked"].Env, map[string]string{"A": "b", "K": "typed", "S": "from the shell"})
 	same(t, "args", servers["asked"].Args, []string{"eu", m.WorkingDir})
-	mentions(t, string(d.Text), "PATCHBAY_INPUT_OTHER is not set", "${IMPORT_TEST_SET}", "only the editor")
+	expect.Says(t, string(d.Text), "PATCHBAY_INPUT_OTHER is not set", "${IMPORT_TEST_SET}", "only the editor")
 	if all := fmt.Sprint(string(d.Text), d.Unread); len(d.Unread) != 1 || strings.Contains(all, "typed") || strings.Contains(all, "s3cret") {
 		t.Errorf("got %s", all)
 	}
@@ -233,18 +218,18 @@ func TestOverwritesOnlyWhenToldAndTheOldConfigStillLoads(t *testing.T) {
 	m := machine(t, map[string]string{desktop: fmt.Sprintf(file, "first")})
 	imported(t, job(m))
 	imported(t, job(m))
-	must(t, os.WriteFile(filepath.Join(m.Home, desktop), fmt.Appendf(nil, file, "second"), 0o600))
+	expect.Must(t, os.WriteFile(filepath.Join(m.Home, desktop), fmt.Appendf(nil, file, "second"), 0o600))
 	d, err := job(m).Draft()
-	must(t, err)
+	expect.Must(t, err)
 	if _, err := d.Save(false); err == nil || slices.ContainsFunc(matches(m.SecretsFolder(), "*"), func(path string) bool { return strings.HasSuffix(path, "-2") }) {
 		t.Errorf("something was written unasked: %v", err)
 	}
 	backup, err := d.Save(true)
-	must(t, err)
-	must(t, os.Rename(backup, backup+".yaml"))
+	expect.Must(t, err)
+	expect.Must(t, os.Rename(backup, backup+".yaml"))
 	for path, want := range map[string]string{backup + ".yaml": "first", d.path: "second"} {
 		c, err := config.Load(config.Options{File: path})
-		must(t, err)
+		expect.Must(t, err)
 		same(t, path, c.Servers[0].Env["TOKEN"], want)
 	}
 }
@@ -267,7 +252,7 @@ func TestClinesFileMayBeNamedByAVariable(t *testing.T) {
 	path := filepath.Join(m.Home, "mine.json")
 	m.Getenv = func(name string) string { return map[string]string{"CLINE_MCP_SETTINGS_PATH": path}[name] }
 	target, err := m.Target(entryFor(t, "cline").Host, false)
-	must(t, err)
+	expect.Must(t, err)
 	d, _ := imported(t, job(m))
 	same(t, "file and servers", append(names(d), target), []string{"a", path})
 }

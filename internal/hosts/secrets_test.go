@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 func TestNoPartOfASecretStaysInTheConfig(t *testing.T) {
@@ -19,12 +21,12 @@ func TestNoPartOfASecretStaysInTheConfig(t *testing.T) {
 		"--header", "Cookie: a=s3cret; b=s3cret", "--no-auth", "shown", "--auth", "oauth", "TOKEN=s3cret npx shown",
 	}
 	text, err := json.Marshal(object{"mcpServers": object{"a": object{"command": "x", "args": args, "env": env}}})
-	must(t, err)
+	expect.Must(t, err)
 	d, servers := imported(t, job(machine(t, map[string]string{desktop: string(text)})))
 	if strings.Contains(string(d.Text), "s3cret") || strings.Count(string(d.Text), "shown") != 7 {
 		t.Errorf("the config hides the wrong values:\n%s", d.Text)
 	}
-	mentions(t, string(d.Text), "--auth, oauth")
+	expect.Says(t, string(d.Text), "--auth, oauth")
 	same(t, "env", servers["a"].Env, env)
 	same(t, "args", servers["a"].Args, args)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -17,8 +18,8 @@ func TestEachFormatHasItsOwnEnvelope(t *testing.T) {
 		Anthropic:       `[{"name":"t","description":"Title","input_schema":` + s + `}]`,
 		Gemini:          `[{"functionDeclarations":[{"name":"t","description":"Title","parametersJsonSchema":` + s + `}]}]`,
 	} {
-		equal(t, string(f), f.Adapt(listing(item("t", s, word("title", "Title")))).Tools, want)
-		equal(t, "no tools", f.Adapt(listing()).Tools, "[]")
+		expect.Equal(t, string(f), f.Adapt(listing(item("t", s, word("title", "Title")))).Tools, want)
+		expect.Equal(t, "no tools", f.Adapt(listing()).Tools, "[]")
 	}
 }
 
@@ -32,11 +33,11 @@ func TestAToolsAliasDependsOnItsNameAlone(t *testing.T) {
 		}
 		for i, d := range declarations(f, all) {
 			alone := f.Adapt(listing(item(names[i], wire.Empty)))
-			equal(t, d.name, mappedBack(t, f, alone, d.name, wire.Empty).Tool, names[i])
+			expect.Equal(t, d.name, mappedBack(t, f, alone, d.name, wire.Empty).Tool, names[i])
 		}
 	}
 	// Conversations are stored with these names in them.
-	equal(t, "the form", gemini.nameOf("a.b"), "a_b_2e7336dc")
+	expect.Equal(t, "the form", gemini.nameOf("a.b"), "a_b_2e7336dc")
 }
 
 func TestOfTwoToolsWithOneAliasTheEarlierKeepsIt(t *testing.T) {
@@ -45,7 +46,7 @@ func TestOfTwoToolsWithOneAliasTheEarlierKeepsIt(t *testing.T) {
 	if len(c.Omitted) != 1 || c.Omitted[0].Tool != "a_b_2e7336dc" {
 		t.Errorf("omitted %v", c.Omitted)
 	}
-	equal(t, "the tool", mappedBack(t, Anthropic, c, "a_b_2e7336dc", wire.Empty).Tool, "a.b")
+	expect.Equal(t, "the tool", mappedBack(t, Anthropic, c, "a_b_2e7336dc", wire.Empty).Tool, "a.b")
 }
 
 func TestToolsPastAnAPIsLimitAreReportedAndStillMapBack(t *testing.T) {
@@ -56,10 +57,10 @@ func TestToolsPastAnAPIsLimitAreReportedAndStillMapBack(t *testing.T) {
 	}
 	for f, most := range map[Format]int{OpenAIChat: 128, OpenAIResponses: 520, Anthropic: 520, Gemini: 512} {
 		c := f.Adapt(listing(items...))
-		equal(t, string(f), [2]int{len(declarations(f, c)), len(c.Omitted)}, [2]int{most, 520 - most})
+		expect.Equal(t, string(f), [2]int{len(declarations(f, c)), len(c.Omitted)}, [2]int{most, 520 - most})
 	}
 	call := mappedBack(t, Gemini, Gemini.Adapt(listing(items...)), gemini.nameOf("t.519"), `{"a_b":1}`)
-	equal(t, "the call", call.Tool+call.Arguments, `t.519{"a b":1}`)
+	expect.Equal(t, "the call", call.Tool+call.Arguments, `t.519{"a b":1}`)
 }
 
 func TestALongDescriptionGoesOnInTheParameters(t *testing.T) {
@@ -67,8 +68,8 @@ func TestALongDescriptionGoesOnInTheParameters(t *testing.T) {
 	text := strings.Repeat("héllo wörld ", 200) + "end"
 	c := OpenAIChat.Adapt(listing(item("t", wire.Empty, word("description", text))))
 	d := declarations(OpenAIChat, c)[0]
-	equal(t, "breaches", len(breaches(OpenAIChat, c)), 0)
-	equal(t, "the whole", strings.Replace(d.description+d.parameters.Get("description").Text(), "……", "", 1), text)
+	expect.Equal(t, "breaches", len(breaches(OpenAIChat, c)), 0)
+	expect.Equal(t, "the whole", strings.Replace(d.description+d.parameters.Get("description").Text(), "……", "", 1), text)
 }
 
 func TestPropertiesThatCleanToOneNameStayApart(t *testing.T) {
@@ -79,5 +80,5 @@ func TestPropertiesThatCleanToOneNameStayApart(t *testing.T) {
 		arguments = arguments.With(property.Name, wire.Int(int64(i)))
 	}
 	call := mappedBack(t, Gemini, Gemini.Adapt(listing(item("t", input))), "t", arguments.JSON())
-	equal(t, "the arguments", call.Arguments, `{"a-b":0,"a_b":1,"a.b":2,"":3,"x y":4}`)
+	expect.Equal(t, "the arguments", call.Arguments, `{"a-b":0,"a_b":1,"a.b":2,"":3,"x y":4}`)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -33,7 +34,7 @@ func TestMediaTakesTheProvidersForm(t *testing.T) {
 		Gemini: `{"role":"user","parts":[{"functionResponse":{"id":"c","name":"n","response":{"output":"See\n[Attached: image/png]\n[Attached: application/pdf]"},` +
 			`"parts":[{"inlineData":{"mimeType":"image/png","data":"` + pngData + `"}},{"inlineData":{"mimeType":"application/pdf","data":"` + pdfData + `"}}]}}]}`,
 	} {
-		equal(t, string(f), replyTo(f, pictured), want)
+		expect.Equal(t, string(f), replyTo(f, pictured), want)
 	}
 }
 
@@ -68,7 +69,7 @@ var results = map[wire.JSON]string{
 func TestWhatHasNoFormBecomesAShortText(t *testing.T) {
 	t.Parallel()
 	for result, want := range results {
-		equal(t, string(result), replyTo(OpenAIChat, result).Elements()[0].Get("content").Text(), want)
+		expect.Equal(t, string(result), replyTo(OpenAIChat, result).Elements()[0].Get("content").Text(), want)
 	}
 }
 
@@ -80,7 +81,7 @@ func TestGeminiGetsAStructuredResultAsAValueIfItWouldReadItRightly(t *testing.T)
 		`{"structuredContent":{"a":{"$ref":"#/b"}}}`:                                   `"{\"a\":{\"$ref\":\"#/b\"}}"`,
 		`{"structuredContent":[9007199254740993]}`:                                     `"[9007199254740993]"`,
 	} {
-		equal(t, string(result), replyTo(Gemini, result).Get("parts").Elements()[0].Get("functionResponse", "response", "output"), want)
+		expect.Equal(t, string(result), replyTo(Gemini, result).Get("parts").Elements()[0].Get("functionResponse", "response", "output"), want)
 	}
 }
 

@@ -65,13 +65,6 @@ func mappedBack(t *testing.T, f Format, c *Catalog, name string, arguments wire.
 	return calls[0]
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
 // The providers' rules, stated apart from the code that follows them.
 var (
 	anyToolName    = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)

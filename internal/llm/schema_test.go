@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -55,7 +56,7 @@ func TestAPropertyIsSpelledAsItsAPITakesIt(t *testing.T) {
 			if f == Gemini && c.narrow != "" {
 				want = c.narrow
 			}
-			equal(t, name+", "+string(f), adapted(t, f, `{"type":"object","properties":{"p":`+c.from+`}}`).Get("properties", "p"), want)
+			expect.Equal(t, name+", "+string(f), adapted(t, f, `{"type":"object","properties":{"p":`+c.from+`}}`).Get("properties", "p"), want)
 		}
 	}
 }
@@ -77,14 +78,14 @@ func TestAWholeSchemaBecomesOneSelfContainedObject(t *testing.T) {
 		"words beside a $ref": {`{"properties":{"a":{"$ref":"#/$defs/S","description":"Mine."}},"$defs":{"S":{"type":"string","description":"Its."}}}`, `{"type":"object","properties":{"a":{"type":"string","description":"Mine."}}}`},
 	} {
 		for _, f := range formats {
-			equal(t, name+", "+string(f), adapted(t, f, c.from), c.want)
+			expect.Equal(t, name+", "+string(f), adapted(t, f, c.from), c.want)
 		}
 	}
 	draft4 := adapted(t, Anthropic, `{"$schema":"http://json-schema.org/draft-04/schema#","properties":{"n":{"minimum":1,"exclusiveMinimum":true},"t":{"items":[{"type":"string"}]}}}`)
-	equal(t, "draft 4", draft4.Get("properties"), `{"n":{"exclusiveMinimum":1},"t":{"type":"array","items":{"type":"string"},"description":"In order: string."}}`)
-	equal(t, "no arguments, OpenAI", adapted(t, OpenAIChat, `{"type":"object"}`), `{"type":"object","properties":{}}`)
-	equal(t, "no arguments, Gemini", adapted(t, Gemini, `{"type":"object","properties":{},"additionalProperties":false}`), "")
-	equal(t, "any arguments, Gemini", adapted(t, Gemini, `{"type":"object","additionalProperties":true}`), `{"type":"object","additionalProperties":true}`)
+	expect.Equal(t, "draft 4", draft4.Get("properties"), `{"n":{"exclusiveMinimum":1},"t":{"type":"array","items":{"type":"string"},"description":"In order: string."}}`)
+	expect.Equal(t, "no arguments, OpenAI", adapted(t, OpenAIChat, `{"type":"object"}`), `{"type":"object","properties":{}}`)
+	expect.Equal(t, "no arguments, Gemini", adapted(t, Gemini, `{"type":"object","properties":{},"additionalProperties":false}`), "")
+	expect.Equal(t, "any arguments, Gemini", adapted(t, Gemini, `{"type":"object","additionalProperties":true}`), `{"type":"object","additionalProperties":true}`)
 }
 
 func TestRecursionIsCutAndAliasesHoldBelowTheCut(t *testing.T) {
@@ -96,7 +97,7 @@ func TestRecursionIsCutAndAliasesHoldBelowTheCut(t *testing.T) {
 			t.Errorf("%s: the cut is %s", f, kid)
 		}
 		call := mappedBack(t, f, f.Adapt(listing(item("t", tree))), "t", `{"kids":[{"kids":[{"a_b":9007199254740993}],"a[b]":2}],"free":{"a_b":1.10},"a_b":1}`)
-		equal(t, string(f), call.Arguments, `{"kids":[{"kids":[{"a[b]":9007199254740993}],"a[b]":2}],"free":{"a_b":1.10},"a[b]":1}`)
+		expect.Equal(t, string(f), call.Arguments, `{"kids":[{"kids":[{"a[b]":9007199254740993}],"a[b]":2}],"free":{"a_b":1.10},"a[b]":1}`)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -37,8 +38,8 @@ func TestCallsAreFoundInTurnsAsProvidersGiveThem(t *testing.T) {
 	t.Parallel()
 	for _, c := range turns {
 		calls, err := c.format.Adapt(listing()).Calls(c.turn)
-		equal(t, "the error", err, nil)
-		equal(t, string(c.turn), strings.Join(each(calls, func(c Call) string { return c.ID + " " + c.Tool + " " + c.Arguments + "|" }), ""), c.want)
+		expect.Equal(t, "the error", err, nil)
+		expect.Equal(t, string(c.turn), strings.Join(each(calls, func(c Call) string { return c.ID + " " + c.Tool + " " + c.Arguments + "|" }), ""), c.want)
 	}
 }
 
@@ -78,10 +79,10 @@ func TestCallsRunSixteenAtATimeAndReturnInOrder(t *testing.T) {
 		})
 		go func() {
 			synctest.Wait()
-			equal(t, "calls at once", begun.Load(), 16)
+			expect.Equal(t, "calls at once", begun.Load(), 16)
 		}()
 		for i, result := range Run(t.Context(), tools, calls) {
-			equal(t, "the result", result.Get("name").Text(), calls[i].Tool)
+			expect.Equal(t, "the result", result.Get("name").Text(), calls[i].Tool)
 		}
 	})
 }
@@ -91,5 +92,5 @@ func TestACancelledTurnBeginsNoMoreCalls(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	results := Limits{Calls: 1}.Run(ctx, toolFunc(func(string) wire.Object { cancel(); return wire.Object{} }), make([]Call, 3))
-	equal(t, "failures", fmt.Sprint(each(results, func(r wire.Object) bool { return r.Get("isError") == wire.True })), "[false true true]")
+	expect.Equal(t, "failures", fmt.Sprint(each(results, func(r wire.Object) bool { return r.Get("isError") == wire.True })), "[false true true]")
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -56,29 +57,29 @@ func TestAnAppsPageIsReadFromItsOwnServer(t *testing.T) {
 		if p.host == modern {
 			greeting = h.request(wire.Discover, "{}")
 		}
-		equal(t, "the extension is offered", greeting.Get("capabilities", "extensions", wire.AppsExtension).IsObject(), true)
+		expect.Equal(t, "the extension is offered", greeting.Get("capabilities", "extensions", wire.AppsExtension).IsObject(), true)
 
 		listed := h.tools()
 		for name := range servers {
 			meta := listed[name+"__show"].Get("_meta")
 			page := meta.Get("ui", "resourceUri")
-			equal(t, "keeps its scheme", strings.HasPrefix(page.Text(), "ui://"), true)
-			equal(t, "the older key", meta.Get("ui/resourceUri"), page)
-			equal(t, "in a result", h.request(wire.CallTool, `{"name":`+wire.Quote(name+"__show")+`}`).Get("_meta", "ui", "resourceUri"), page)
+			expect.Equal(t, "keeps its scheme", strings.HasPrefix(page.Text(), "ui://"), true)
+			expect.Equal(t, "the older key", meta.Get("ui/resourceUri"), page)
+			expect.Equal(t, "in a result", h.request(wire.CallTool, `{"name":`+wire.Quote(name+"__show")+`}`).Get("_meta", "ui", "resourceUri"), page)
 			contains(t, "resources", h.request("resources/list", "{}"), string(page))
 			contents := h.request(wire.ReadResource, `{"uri":`+page+`}`).Get("contents").Elements()
-			equal(t, "uri", each(contents, "uri"), page.Text())
-			equal(t, "text", each(contents, "text"), name+" ui://chart/view.html")
-			equal(t, "policy", each(contents, "_meta", "ui", "csp", "connectDomains"), `["https://example.com"]`)
-			equal(t, "visibility", listed[name+"__refresh"].Get("_meta", "ui", "visibility"), `["app"]`)
+			expect.Equal(t, "uri", each(contents, "uri"), page.Text())
+			expect.Equal(t, "text", each(contents, "text"), name+" ui://chart/view.html")
+			expect.Equal(t, "policy", each(contents, "_meta", "ui", "csp", "connectDomains"), `["https://example.com"]`)
+			expect.Equal(t, "visibility", listed[name+"__refresh"].Get("_meta", "ui", "visibility"), `["app"]`)
 
 			// A widget knows its server's own names.
-			equal(t, "a bare name", peer.TextOf(h.request(wire.CallTool, `{"name":`+wire.Quote("zoom"+name)+`}`)), name)
+			expect.Equal(t, "a bare name", peer.TextOf(h.request(wire.CallTool, `{"name":`+wire.Quote("zoom"+name)+`}`)), name)
 		}
 		h.refused(wire.InvalidParams, wire.CallTool, `{"name":"refresh"}`)
 
 		plain := s.connect("http", &peer.Host{})
-		equal(t, "tools of a host without apps", len(plain.tools()), 2)
+		expect.Equal(t, "tools of a host without apps", len(plain.tools()), 2)
 		plain.refused(wire.InvalidParams, wire.CallTool, `{"name":"zooms"}`)
 	})
 }
@@ -87,8 +88,8 @@ func TestAWidgetsBareNamesAreRoutedButCannotReachADeniedTool(t *testing.T) {
 	pairings(t, func(t *testing.T, p pairing) {
 		h := p.serve(t, chartServer("s"), harness.Map{"tools": harness.Map{"deny": []string{"zoom*"}}}, nil).connect("http", &peer.Host{Capabilities: showsApps})
 		h.tools()
-		equal(t, "a bare name", peer.TextOf(h.request(wire.CallTool, `{"name":"refresh"}`)), "s")
-		equal(t, "a bare URI", each(h.request(wire.ReadResource, `{"uri":"ui://chart/view.html"}`).Get("contents").Elements(), "uri"), "ui://chart/view.html")
+		expect.Equal(t, "a bare name", peer.TextOf(h.request(wire.CallTool, `{"name":"refresh"}`)), "s")
+		expect.Equal(t, "a bare URI", each(h.request(wire.ReadResource, `{"uri":"ui://chart/view.html"}`).Get("contents").Elements(), "uri"), "ui://chart/view.html")
 		h.refused(wire.InvalidParams, wire.CallTool, `{"name":"zooms"}`)
 	})
 }
@@ -96,7 +97,7 @@ func TestAWidgetsBareNamesAreRoutedButCannotReachADeniedTool(t *testing.T) {
 func TestAHostWithoutAppsIsNotShownAppOnlyTools(t *testing.T) {
 	pairings(t, func(t *testing.T, p pairing) {
 		s := p.serve(t, chartServer("s"), shared, nil)
-		equal(t, "with apps", s.connect("http", &peer.Host{Capabilities: showsApps}).tools()["s__refresh"] != "", true)
-		equal(t, "without", s.connect("http", &peer.Host{}).tools()["s__refresh"], "")
+		expect.Equal(t, "with apps", s.connect("http", &peer.Host{Capabilities: showsApps}).tools()["s__refresh"] != "", true)
+		expect.Equal(t, "without", s.connect("http", &peer.Host{}).tools()["s__refresh"], "")
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
 )
@@ -16,15 +17,15 @@ func TestABatchGetsOneAnswerForEachRequest(t *testing.T) {
 			message(`"a"`, wire.CallTool, with(calling("echo"), "arguments", `{"n":1}`)), message("", wire.RootsChanged, ""),
 			message("9007199254740993", wire.Ping, ""), message("3", wire.CallTool, calling("missing")), "7",
 		)).rest()[0].Elements()
-		equal(t, "ids", each(answers, "id"), "a 9007199254740993 3 null")
-		equal(t, "errors", each(answers, "error", "code"), "  -32602 -32600")
-		equal(t, "result", peer.TextOf(answers[0].Get("result")), `{"n":1}`)
+		expect.Equal(t, "ids", each(answers, "id"), "a 9007199254740993 3 null")
+		expect.Equal(t, "errors", each(answers, "error", "code"), "  -32602 -32600")
+		expect.Equal(t, "result", peer.TextOf(answers[0].Get("result")), `{"n":1}`)
 
-		equal(t, "notifications alone", s.send(http.MethodPost, session, wire.Array(message("", wire.RootsChanged, ""))).status, http.StatusAccepted)
-		equal(t, "an empty batch", s.send(http.MethodPost, session, "[]").status, http.StatusBadRequest)
+		expect.Equal(t, "notifications alone", s.send(http.MethodPost, session, wire.Array(message("", wire.RootsChanged, ""))).status, http.StatusAccepted)
+		expect.Equal(t, "an empty batch", s.send(http.MethodPost, session, "[]").status, http.StatusBadRequest)
 		later := s.send(http.MethodPost, s.session(wire.Revision20250618), wire.Array(message("1", wire.CallTool, calling("echo"))))
-		equal(t, "a later revision's batch", later.status, http.StatusBadRequest)
-		equal(t, "calls at the server", s.server.Received(wire.CallTool), 1)
+		expect.Equal(t, "a later revision's batch", later.status, http.StatusBadRequest)
+		expect.Equal(t, "calls at the server", s.server.Received(wire.CallTool), 1)
 	})
 }
 
@@ -38,11 +39,11 @@ func TestABatchsQuestionsMayBeAnsweredInABatch(t *testing.T) {
 			question, _ := stream.next()
 			replies = append(replies, `{"jsonrpc":"2.0","id":`+question.Get("id")+`,"result":`+hostRoots+`}`)
 		}
-		equal(t, "status", s.send(http.MethodPost, session, wire.Array(replies...)).status, http.StatusAccepted)
+		expect.Equal(t, "status", s.send(http.MethodPost, session, wire.Array(replies...)).status, http.StatusAccepted)
 		answers := stream.rest()[0].Elements()
-		equal(t, "ids", each(answers, "id"), "1 2")
+		expect.Equal(t, "ids", each(answers, "id"), "1 2")
 		for _, answer := range answers {
-			equal(t, "result", peer.TextOf(answer.Get("result")), string(hostRoots))
+			expect.Equal(t, "result", peer.TextOf(answer.Get("result")), string(hostRoots))
 		}
 	})
 }
@@ -54,7 +55,7 @@ func TestAServerMaySendABatch(t *testing.T) {
 			r.Send(string(wire.Array(progress, `{"jsonrpc":"2.0","id":`+r.ID+`,"result":`+peer.Text("done")+`}`)))
 			return "", peer.ErrSilence
 		}}}}, nil, nil).join("")
-		equal(t, "result", peer.TextOf(h.request(wire.CallTool, tracked("work", `"t"`))), "done")
-		equal(t, "progress", each(h.heard(wire.Progress), "progress"), "1")
+		expect.Equal(t, "result", peer.TextOf(h.request(wire.CallTool, tracked("work", `"t"`))), "done")
+		expect.Equal(t, "progress", each(h.heard(wire.Progress), "progress"), "1")
 	})
 }

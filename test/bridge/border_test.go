@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -20,7 +21,7 @@ func TestOnlyANamespacedServersQuestionHasAPrefix(t *testing.T) {
 			s := p.serve(t, &peer.Server{Tools: tools{"ask": asking(wire.Elicit, form)}}, harness.Map{"namespace": namespace}, nil)
 			h := s.join("")
 			h.request(wire.CallTool, `{"name":`+wire.Quote(strings.TrimPrefix(namespace+"__ask", "__"))+`}`)
-			equal(t, "message", each(h.asked(), "message"), want)
+			expect.Equal(t, "message", each(h.asked(), "message"), want)
 		}
 	})
 }
@@ -35,7 +36,7 @@ func TestSamplingIncludesNoContext(t *testing.T) {
 		h.call("all")
 		h.call("this")
 		failed(t, h.request(wire.CallTool, calling("twin")), "IncludeContext")
-		equal(t, "includeContext", each(h.asked(), "includeContext"), "none none")
+		expect.Equal(t, "includeContext", each(h.asked(), "includeContext"), "none none")
 	})
 }
 
@@ -56,15 +57,15 @@ func TestAVisitOverASharedCredentialNeedsTheConfigsLeave(t *testing.T) {
 				"refuse": {Run: func(*peer.Request) (wire.JSON, error) { return "", visitFirst() }},
 			}}, settings, twoUsers).join("ana")
 			if allowed {
-				equal(t, "answer", h.call("visit"), string(accepted))
+				expect.Equal(t, "answer", h.call("visit"), string(accepted))
 				continue
 			}
 			failed(t, h.request(wire.CallTool, calling("visit")), "shared_url_elicitation")
 			if p.server == legacy {
 				failed(t, h.request(wire.CallTool, calling("refuse")), "shared_url_elicitation")
 			}
-			equal(t, "questions", len(h.asked()), 0)
-			equal(t, "a form", h.call("form"), string(filled))
+			expect.Equal(t, "questions", len(h.asked()), 0)
+			expect.Equal(t, "a form", h.call("form"), string(filled))
 		}
 	})
 }
@@ -90,7 +91,7 @@ func TestWithSeveralUsersAProcessGetsOnlyTheRootsThatItsConfigGives(t *testing.T
 					server := &peer.Server{Tools: tools{"roots": asking(wire.ListRoots, "{}"), "spy": spy}}
 					return pairing{hostEra, serverEra, "stdio"}.serve(t, server, settings, twoUsers).join("ana")
 				}
-				equal(t, "roots: host", join(harness.Map{"roots": "host"}).call("roots"), string(hostRoots))
+				expect.Equal(t, "roots: host", join(harness.Map{"roots": "host"}).call("roots"), string(hostRoots))
 
 				folder := t.TempDir()
 				byDefault, listed := join(nil), join(harness.Map{"roots": []string{folder}})
@@ -100,7 +101,7 @@ func TestWithSeveralUsersAProcessGetsOnlyTheRootsThatItsConfigGives(t *testing.T
 					if seen := h.call("roots") + peer.TextOf(h.request(wire.CallTool, unasked)); strings.Contains(seen, "/home/ana") {
 						t.Errorf("the server got the host's roots: %s", seen)
 					}
-					equal(t, "questions", len(h.asked()), 0)
+					expect.Equal(t, "questions", len(h.asked()), 0)
 				}
 			})
 		}
@@ -140,7 +141,7 @@ func TestRootsAskedAfterTheHandshakeAreAnsweredBeforeTheFirstCall(t *testing.T) 
 			}}},
 		}, nil, nil).join("")
 		h.tools()
-		equal(t, "roots", h.call("roots"), string(hostRoots))
+		expect.Equal(t, "roots", h.call("roots"), string(hostRoots))
 	})
 }
 
@@ -156,6 +157,6 @@ func TestAChangeOfRootsReachesTheHostsOwnConnection(t *testing.T) {
 		if err := h.Notify(t.Context(), wire.RootsChanged, ""); err != nil {
 			t.Fatal(err)
 		}
-		equal(t, "connection", harness.Receive(t, "the notice", told), own)
+		expect.Equal(t, "connection", harness.Receive(t, "the notice", told), own)
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
 )
@@ -40,7 +41,7 @@ func TestAModernServerGetsHeadersBuiltFromTheBody(t *testing.T) {
 		s.connect("http", &peer.Host{Header: http.Header{"Mcp-Param-Region": {"forged"}, "Mcp-Param-Other": {"forged"}}}),
 		s.connect("ws", &peer.Host{Revision: modern}),
 	} {
-		equal(t, "names", h.call("names"), modern+" tools/call names")
+		expect.Equal(t, "names", h.call("names"), modern+" tools/call names")
 		for arguments, want := range map[wire.JSON]string{
 			`{"region":"eu","shard":42,"dry":false}`: "Dry=false Region=eu Shard=42",
 			`{"region":"Zürich"}`:                    "Region==?base64?WsO8cmljaA==?=",
@@ -48,7 +49,7 @@ func TestAModernServerGetsHeadersBuiltFromTheBody(t *testing.T) {
 			`{"region":" a"}`:                        "Region==?base64?IGE=?=",
 			`{"region":null}`:                        "",
 		} {
-			equal(t, string(arguments), peer.TextOf(h.request(wire.CallTool, with(calling("query"), "arguments", arguments))), want)
+			expect.Equal(t, string(arguments), peer.TextOf(h.request(wire.CallTool, with(calling("query"), "arguments", arguments))), want)
 		}
 	}
 }
@@ -71,15 +72,15 @@ func TestAModernHostsHeadersMustSayWhatItsBodySays(t *testing.T) {
 			header := good.Clone()
 			maps.Copy(header, wrong)
 			response := s.send(http.MethodPost, header, body)
-			equal(t, fmt.Sprint(wrong), fmt.Sprint(response.status, " ", each(response.rest(), "error", "code")), "400 -32020")
+			expect.Equal(t, fmt.Sprint(wrong), fmt.Sprint(response.status, " ", each(response.rest(), "error", "code")), "400 -32020")
 		}
-		equal(t, "calls at the server", s.server.Received(wire.CallTool), 0)
+		expect.Equal(t, "calls at the server", s.server.Received(wire.CallTool), 0)
 
 		want := ""
 		if p.server == modern && p.transport == "http" {
 			want = "Region==?base64?WsO8cmljaA==?= Shard=42"
 		}
-		equal(t, "result", each(s.send(http.MethodPost, good, body).rest(), "result", "content"), string(peer.Text(want).Get("content")))
+		expect.Equal(t, "result", each(s.send(http.MethodPost, good, body).rest(), "result", "content"), string(peer.Text(want).Get("content")))
 	})
 }
 
@@ -101,7 +102,7 @@ func TestHeadersAreRebuiltWhenTheServerHasChangedItsSchemaUnannounced(t *testing
 		}},
 	}, nil, nil)
 	h := s.join("")
-	equal(t, "result", peer.TextOf(h.request(wire.CallTool, with(calling("query"), "arguments", `{"region":"eu"}`))), "Region=eu")
+	expect.Equal(t, "result", peer.TextOf(h.request(wire.CallTool, with(calling("query"), "arguments", `{"region":"eu"}`))), "Region=eu")
 	failed(t, h.request(wire.CallTool, calling("query")), "headers")
 }
 
@@ -115,7 +116,7 @@ func TestAModernHostGetsTheStatusThatItsErrorNeeds(t *testing.T) {
 			meta := `{"` + wire.MetaVersion + `":` + wire.Quote(c.version) + `,"` + wire.MetaCapabilities + `":{}}`
 			header := http.Header{wire.HeaderVersion: {c.version}, wire.HeaderMethod: {c.method}, wire.HeaderName: {"s__ask"}}
 			response := s.send(http.MethodPost, header, message("1", c.method, with(calling("ask"), "_meta", meta)))
-			equal(t, c.version+" "+c.method, fmt.Sprint(response.status, " ", each(response.rest(), "error", "code")), c.want)
+			expect.Equal(t, c.version+" "+c.method, fmt.Sprint(response.status, " ", each(response.rest(), "error", "code")), c.want)
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -38,7 +39,7 @@ func TestIsolationDecidesWhoSharesAConnection(t *testing.T) {
 			}
 			first := join("ana", "1", peer.Interactive)
 			got := sharing(first, join("ana", "2", peer.Interactive), join("ana", "3", "{}"), join("ana", "4", "{}"), join("bob", "1", peer.Interactive), first)
-			equal(t, isolation, got, want)
+			expect.Equal(t, isolation, got, want)
 		}
 	})
 }
@@ -50,8 +51,8 @@ func TestAConnectionDeclaresWhatItsHostsCanDo(t *testing.T) {
 			s := p.serve(t, &peer.Server{Tools: declared}, harness.Map{"isolation": isolation}, nil)
 			return wire.JSON(s.connect("http", &peer.Host{Capabilities: capabilities}).call("declared"))
 		}
-		equal(t, "for a host that can be asked", seen("auto", peer.Interactive), peer.Interactive)
-		equal(t, "for one that cannot", seen("auto", "{}"), "{}")
+		expect.Equal(t, "for a host that can be asked", seen("auto", peer.Interactive), peer.Interactive)
+		expect.Equal(t, "for one that cannot", seen("auto", "{}"), "{}")
 		for _, isolation := range []string{"user", "shared"} {
 			if got := seen(isolation, peer.Interactive); got.Get("roots") != "" || got.Get("sampling") == "" || got.Get("elicitation") == "" {
 				t.Errorf("%s: declared %s, want sampling and elicitation but no roots", isolation, got)
@@ -69,15 +70,15 @@ func TestASharedConnectionNeverGuessesWhoIsAsked(t *testing.T) {
 		slow.await(t)
 
 		if p.transport == "http" {
-			equal(t, "a question on its call's stream", ana.call("ask"), string(filled))
+			expect.Equal(t, "a question on its call's stream", ana.call("ask"), string(filled))
 		} else {
 			failed(t, ana.request(wire.CallTool, calling("ask")), "isolation")
-			equal(t, "Ana's questions", len(ana.asked()), 0)
+			expect.Equal(t, "Ana's questions", len(ana.asked()), 0)
 		}
 		close(slow.open)
 		harness.Receive(t, "Bob's result", result)
-		equal(t, "with Ana's call alone in flight", ana.call("ask"), string(filled))
-		equal(t, "Bob's questions", len(bob.asked()), 0)
+		expect.Equal(t, "with Ana's call alone in flight", ana.call("ask"), string(filled))
+		expect.Equal(t, "Bob's questions", len(bob.asked()), 0)
 	})
 }
 
@@ -98,9 +99,9 @@ func TestACancelledCallStillCountsAsInFlight(t *testing.T) {
 		_, err := bobs.Conn.Ask(harness.Context(t), wire.Elicit, form)
 		contains(t, "the server's error", fmt.Sprint(err), "isolation")
 		close(slow.open)
-		equal(t, "Ana's result", peer.TextOf(harness.Receive(t, "Ana's result", result)), "done")
-		equal(t, "Ana's questions and log lines", len(ana.asked())+len(ana.heard(wire.Log)), 0)
-		equal(t, "her own question afterwards", ana.call("ask"), string(filled))
+		expect.Equal(t, "Ana's result", peer.TextOf(harness.Receive(t, "Ana's result", result)), "done")
+		expect.Equal(t, "Ana's questions and log lines", len(ana.asked())+len(ana.heard(wire.Log)), 0)
+		expect.Equal(t, "her own question afterwards", ana.call("ask"), string(filled))
 	})
 }
 
@@ -109,18 +110,18 @@ func TestAnonymousModernHostsAreStrangers(t *testing.T) {
 		slow := newGate()
 		s := p.serve(t, &peer.Server{Tools: tools{"ask": asking(wire.Elicit, form), "slow": slow.tool()}}, nil, strangers)
 		one, other := s.join(""), s.join("")
-		equal(t, "with one call in flight", one.call("ask"), string(filled))
+		expect.Equal(t, "with one call in flight", one.call("ask"), string(filled))
 		result, _ := other.start(wire.CallTool, calling("slow"))
 		slow.await(t)
 
 		if p.transport == "http" {
-			equal(t, "a question on its call's stream", one.call("ask"), string(filled))
+			expect.Equal(t, "a question on its call's stream", one.call("ask"), string(filled))
 		} else {
 			failed(t, one.request(wire.CallTool, calling("ask")), "isolation")
 		}
 		close(slow.open)
 		harness.Receive(t, "the other's result", result)
-		equal(t, "the other's questions", len(other.asked()), 0)
+		expect.Equal(t, "the other's questions", len(other.asked()), 0)
 	})
 }
 
@@ -137,7 +138,7 @@ func TestAQuestionOutsideAnyCallReachesTheConnectionsOneHost(t *testing.T) {
 		if err != nil || answer != filled {
 			t.Errorf("got %s, %v", answer, err)
 		}
-		equal(t, "Ana's questions", each(ana.asked(), "message"), "[s] Who?")
-		equal(t, "Bob's questions", len(bob.asked()), 0)
+		expect.Equal(t, "Ana's questions", each(ana.asked(), "message"), "[s] Who?")
+		expect.Equal(t, "Bob's questions", len(bob.asked()), 0)
 	})
 }

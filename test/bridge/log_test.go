@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -37,21 +38,21 @@ func TestEachHostHasItsOwnLogLevel(t *testing.T) {
 	pairings(t, func(t *testing.T, p pairing) {
 		s := p.serve(t, &peer.Server{Tools: tools{"chatty": chatty}}, shared, twoUsers)
 		ana, bob := s.join("ana"), s.join("bob")
-		equal(t, "Ana at error", ana.logged("error"), "error")
-		equal(t, "Bob at debug", bob.logged("debug"), "debug info warning error")
-		equal(t, "Ana at warning", ana.logged("warning"), "warning error")
-		equal(t, "Bob again", bob.logged("debug"), "debug info warning error")
-		equal(t, "Bob at error", bob.logged("error"), "error")
-		equal(t, "all of Ana's lines", len(ana.heard(wire.Log)), 3)
+		expect.Equal(t, "Ana at error", ana.logged("error"), "error")
+		expect.Equal(t, "Bob at debug", bob.logged("debug"), "debug info warning error")
+		expect.Equal(t, "Ana at warning", ana.logged("warning"), "warning error")
+		expect.Equal(t, "Bob again", bob.logged("debug"), "debug info warning error")
+		expect.Equal(t, "Bob at error", bob.logged("error"), "error")
+		expect.Equal(t, "all of Ana's lines", len(ana.heard(wire.Log)), 3)
 	})
 }
 
 func TestAModernHostGetsLogsOnlyWhenItAsks(t *testing.T) {
 	pairingsOf(t, onlyModern, anyEra, func(t *testing.T, p pairing) {
 		h := p.serve(t, &peer.Server{Tools: tools{"chatty": chatty}}, nil, nil).join("")
-		equal(t, "unasked", h.logged(""), "")
-		equal(t, "asked", h.logged("info"), "info warning error")
-		equal(t, "unasked again", h.logged(""), "")
+		expect.Equal(t, "unasked", h.logged(""), "")
+		expect.Equal(t, "asked", h.logged("info"), "info warning error")
+		expect.Equal(t, "unasked again", h.logged(""), "")
 		h.refused(wire.InvalidParams, wire.CallTool, with(calling("chatty"), "_meta", `{"`+wire.MetaLogLevel+`":"loud"}`))
 	})
 }
@@ -61,7 +62,7 @@ func TestOneHostsLevelDoesNotSilenceAHostThatChoseNone(t *testing.T) {
 		s := p.serve(t, &peer.Server{Tools: tools{"chatty": chatty}}, shared, nil)
 		quiet := s.join("")
 		quiet.refused(wire.InvalidParams, wire.SetLevel, `{"level":"loud"}`)
-		equal(t, "at emergency", quiet.logged("emergency"), "")
+		expect.Equal(t, "at emergency", quiet.logged("emergency"), "")
 		contains(t, "with no level", s.join("").logged(""), "info warning error")
 	})
 }
@@ -79,7 +80,7 @@ func TestALogLevelOutlivesTheServersConnection(t *testing.T) {
 			result = h.request(wire.CallTool, calling("chatty"))
 			return result.Get("isError") == ""
 		})
-		equal(t, "the server's level", peer.TextOf(result), "warning")
+		expect.Equal(t, "the server's level", peer.TextOf(result), "warning")
 	})
 }
 
@@ -103,7 +104,7 @@ func TestALogLineOfNoKnownCallGoesToNeitherOfTwoUsers(t *testing.T) {
 		close(g.open)
 		harness.Receive(t, "Ana's result", anas)
 		harness.Receive(t, "Bob's result", bobs)
-		equal(t, "Ana's lines", each(ana.heard(wire.Log), "data"), "alone")
-		equal(t, "Bob's lines", each(bob.heard(wire.Log), "data"), "")
+		expect.Equal(t, "Ana's lines", each(ana.heard(wire.Log), "data"), "alone")
+		expect.Equal(t, "Bob's lines", each(bob.heard(wire.Log), "data"), "")
 	})
 }

@@ -222,13 +222,6 @@ func each(list []wire.JSON, path ...string) string {
 	return strings.Join(texts, " ")
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
 func contains[T ~string](t *testing.T, what string, got T, want string) {
 	t.Helper()
 	if !strings.Contains(string(got), want) {

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -31,9 +32,9 @@ func TestProgressReachesItsOwnHostUnderItsOwnToken(t *testing.T) {
 		close(g.open)
 		harness.Receive(t, "Ana's result", anasResult)
 		harness.Receive(t, "Bob's result", bobsResult)
-		equal(t, "Ana's progress", each(ana.heard(wire.Progress), "message"), "a1 a2")
-		equal(t, "Bob's progress", each(bob.heard(wire.Progress), "message"), "b1")
-		equal(t, "token", each(bob.heard(wire.Progress), "progressToken"), token)
+		expect.Equal(t, "Ana's progress", each(ana.heard(wire.Progress), "message"), "a1 a2")
+		expect.Equal(t, "Bob's progress", each(bob.heard(wire.Progress), "message"), "b1")
+		expect.Equal(t, "token", each(bob.heard(wire.Progress), "progressToken"), token)
 	})
 }
 
@@ -49,7 +50,7 @@ func TestNoProgressComesUnaskedOrAfterTheResult(t *testing.T) {
 		}}}}, nil, nil).connect("ws", &peer.Host{})
 		h.request(wire.CallTool, tracked("work", `"t"`))
 		h.call("work")
-		equal(t, "progress", each(h.heard(wire.Progress), "message"), "timely")
+		expect.Equal(t, "progress", each(h.heard(wire.Progress), "message"), "timely")
 	})
 }
 
@@ -64,7 +65,7 @@ func TestProgressGoesOnAfterAQuestion(t *testing.T) {
 		}}}}, nil, nil).join("")
 		first := h.round(wire.CallTool, tracked("work", `"first"`))
 		h.round(wire.CallTool, retry(tracked("work", `"second"`), first, filled))
-		equal(t, "token", each(h.heard(wire.Progress), "progressToken"), "second")
+		expect.Equal(t, "token", each(h.heard(wire.Progress), "progressToken"), "second")
 	})
 }
 
@@ -108,7 +109,7 @@ func TestCancellingReachesTheServerAndSparesOtherCalls(t *testing.T) {
 			harness.Receive(t, "the cancellation by "+transport, running.Context.Done())
 		}
 		close(g.open)
-		equal(t, "the other call", peer.TextOf(harness.Receive(t, "its result", result)), "done")
+		expect.Equal(t, "the other call", peer.TextOf(harness.Receive(t, "its result", result)), "done")
 	})
 }
 

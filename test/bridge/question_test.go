@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -34,16 +35,16 @@ func TestEveryKindOfQuestionIsAnsweredOverSeveralRounds(t *testing.T) {
 		}
 		h := p.serve(t, &peer.Server{Tools: tools{"ask": {Run: interview}}}, nil, nil).join("")
 
-		equal(t, "answers", h.call("ask"), string(sampled+filled+accepted+hostRoots))
-		equal(t, "runs of the tool", runs.Load(), 1)
+		expect.Equal(t, "answers", h.call("ask"), string(sampled+filled+accepted+hostRoots))
+		expect.Equal(t, "runs of the tool", runs.Load(), 1)
 		asked := h.asked()
 		if len(asked) != 4 {
 			t.Fatalf("the host was asked %s", asked)
 		}
-		equal(t, "sampling", asked[0], sampling)
-		equal(t, "form", asked[1], with(form, "message", `"[s] Who?"`))
-		equal(t, "visit", with(asked[2], "elicitationId", ""), with(visit, "message", `"[s] Sign in"`))
-		equal(t, "has an elicitationId", asked[2].Get("elicitationId").IsString(), p.host == legacy)
+		expect.Equal(t, "sampling", asked[0], sampling)
+		expect.Equal(t, "form", asked[1], with(form, "message", `"[s] Who?"`))
+		expect.Equal(t, "visit", with(asked[2], "elicitationId", ""), with(visit, "message", `"[s] Sign in"`))
+		expect.Equal(t, "has an elicitationId", asked[2].Get("elicitationId").IsString(), p.host == legacy)
 	})
 }
 
@@ -72,9 +73,9 @@ func TestQuestionsAskedTogetherEachGetTheirOwnAnswer(t *testing.T) {
 			return `{"action":"accept","content":{"name":` + params.Get("message") + `}}`, nil
 		}})
 
-		equal(t, "answers", h.call("ask"), "[s] a [s] b [s] c")
-		equal(t, "questions", len(h.asked()), 3)
-		equal(t, "calls at the server", s.server.Received(wire.CallTool), map[string]int{legacy: 1, modern: 2}[p.server])
+		expect.Equal(t, "answers", h.call("ask"), "[s] a [s] b [s] c")
+		expect.Equal(t, "questions", len(h.asked()), 3)
+		expect.Equal(t, "calls at the server", s.server.Received(wire.CallTool), map[string]int{legacy: 1, modern: 2}[p.server])
 	})
 }
 
@@ -92,8 +93,8 @@ func TestPromptsAndResourcesMayAskToo(t *testing.T) {
 			},
 		}}, nil, nil).join("")
 
-		equal(t, "prompt", h.request(wire.GetPrompt, `{"name":"s__greet"}`).Get("description"), `"Ana"`)
-		equal(t, "resource", h.request(wire.ReadResource, `{"uri":"s+note://1"}`).Get("contents"), `[{"uri":"s+note://1","text":"Ana"}]`)
+		expect.Equal(t, "prompt", h.request(wire.GetPrompt, `{"name":"s__greet"}`).Get("description"), `"Ana"`)
+		expect.Equal(t, "resource", h.request(wire.ReadResource, `{"uri":"s+note://1"}`).Get("contents"), `[{"uri":"s+note://1","text":"Ana"}]`)
 	})
 }
 
@@ -102,7 +103,7 @@ func TestADeclineReachesTheServerAsItIs(t *testing.T) {
 		s := p.serve(t, &peer.Server{Tools: tools{"ask": asking(wire.Elicit, form)}}, nil, nil)
 		for _, answer := range []wire.JSON{`{"action":"decline"}`, `{"action":"cancel"}`} {
 			h := s.connect("http", &peer.Host{Capabilities: peer.Interactive, Answer: func(context.Context, string, wire.JSON) (wire.JSON, error) { return answer, nil }})
-			equal(t, "answer", h.call("ask"), string(answer))
+			expect.Equal(t, "answer", h.call("ask"), string(answer))
 		}
 	})
 }
@@ -114,7 +115,7 @@ func TestAHostsErrorEndsTheCall(t *testing.T) {
 			return "", wire.Errorf(-1, "the user said no")
 		}})
 		failed(t, h.request(wire.CallTool, calling("ask")), "the user said no")
-		equal(t, "calls at the server", s.server.Received(wire.CallTool), 1)
+		expect.Equal(t, "calls at the server", s.server.Received(wire.CallTool), 1)
 	})
 }
 
@@ -138,7 +139,7 @@ func TestAHostIsNotAskedWhatItDidNotDeclare(t *testing.T) {
 			} else {
 				failed(t, h.request(wire.CallTool, calling(c.tool)), c.lacking)
 			}
-			equal(t, "questions", len(h.asked()), 0)
+			expect.Equal(t, "questions", len(h.asked()), 0)
 		}
 	})
 }
@@ -171,7 +172,7 @@ func TestCancellingACallWithdrawsItsQuestion(t *testing.T) {
 		harness.Receive(t, "the question", events)
 		cancel()
 		harness.Receive(t, "its withdrawal", events)
-		equal(t, "calls at the server", s.server.Received(wire.CallTool), 1)
+		expect.Equal(t, "calls at the server", s.server.Received(wire.CallTool), 1)
 	})
 }
 
@@ -211,14 +212,14 @@ func TestAServerMayWithdrawItsQuestion(t *testing.T) {
 			first := h.round(wire.CallTool, calling("ask"))
 			giveUp()
 			harness.Receive(t, "the server to give up", gaveUp)
-			equal(t, "result", peer.TextOf(h.round(wire.CallTool, retry(calling("ask"), first, filled))), "went on")
+			expect.Equal(t, "result", peer.TextOf(h.round(wire.CallTool, retry(calling("ask"), first, filled))), "went on")
 			return
 		}
 		events := make(chan string, 2)
 		result, _ := s.connect("http", ponder(events)).start(wire.CallTool, calling("ask"))
 		harness.Receive(t, "the question", events)
 		giveUp()
-		equal(t, "result", peer.TextOf(harness.Receive(t, "the result", result)), "went on")
+		expect.Equal(t, "result", peer.TextOf(harness.Receive(t, "the result", result)), "went on")
 		harness.Receive(t, "the withdrawal", events)
 	})
 }
@@ -238,9 +239,9 @@ func TestRoundsAreBounded(t *testing.T) {
 			return peer.Text("done"), nil
 		}}}}, nil, limit("rounds", 3)).join("")
 
-		equal(t, "at the limit", peer.TextOf(h.request(wire.CallTool, with(calling("ask"), "arguments", `{"count":3}`))), "done")
+		expect.Equal(t, "at the limit", peer.TextOf(h.request(wire.CallTool, with(calling("ask"), "arguments", `{"count":3}`))), "done")
 		failed(t, h.request(wire.CallTool, with(calling("ask"), "arguments", `{"count":50}`)), "limits.rounds")
-		equal(t, "questions of both calls", len(h.asked()), 6)
+		expect.Equal(t, "questions of both calls", len(h.asked()), 6)
 	})
 }
 
@@ -251,5 +252,5 @@ func TestWaitingForAPersonDoesNotCountAgainstTheTimeout(t *testing.T) {
 		time.Sleep(3500 * time.Millisecond)
 		return filled, nil
 	}})
-	equal(t, "answer", h.call("ask"), string(filled))
+	expect.Equal(t, "answer", h.call("ask"), string(filled))
 }

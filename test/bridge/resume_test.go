@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
 )
@@ -39,18 +40,18 @@ func TestALegacyHostResumesACallsStream(t *testing.T) {
 		running.Progress(2, "")
 		stream = s.resume(session, first)
 		missed, second := stream.next()
-		equal(t, "what was missed", missed.Get("params", "progress"), "2")
+		expect.Equal(t, "what was missed", missed.Get("params", "progress"), "2")
 		stream.drop()
 		running.Progress(3, "")
 		close(g.open)
 		other.rest()
 
 		rest := s.resume(session, second).rest()
-		equal(t, "the rest", each(rest, "params", "progress")+each(rest, "id"), "3  1")
-		equal(t, "again, from further back", each(s.resume(session, first).rest(), "params", "progress"), "2 3 ")
-		equal(t, "calls at the server", s.server.Received(wire.CallTool), 2)
-		equal(t, "from another session", s.resume(s.session(p.host), first).status, http.StatusBadRequest)
-		equal(t, "from an id never given", s.resume(session, "nonsense").status, http.StatusBadRequest)
+		expect.Equal(t, "the rest", each(rest, "params", "progress")+each(rest, "id"), "3  1")
+		expect.Equal(t, "again, from further back", each(s.resume(session, first).rest(), "params", "progress"), "2 3 ")
+		expect.Equal(t, "calls at the server", s.server.Received(wire.CallTool), 2)
+		expect.Equal(t, "from another session", s.resume(s.session(p.host), first).status, http.StatusBadRequest)
+		expect.Equal(t, "from an id never given", s.resume(session, "nonsense").status, http.StatusBadRequest)
 	})
 }
 
@@ -73,9 +74,9 @@ func TestAQuestionAskedWhileTheHostIsAwayIsReplayed(t *testing.T) {
 
 		stream = s.resume(session, id)
 		question, _ := stream.next()
-		equal(t, "question", question.Get("params", "message").Text(), "[s] Who?")
+		expect.Equal(t, "question", question.Get("params", "message").Text(), "[s] Who?")
 		s.send(http.MethodPost, session, `{"jsonrpc":"2.0","id":`+question.Get("id")+`,"result":`+filled+`}`)
-		equal(t, "result", each(stream.rest(), "result"), string(peer.Text(string(filled))))
+		expect.Equal(t, "result", each(stream.rest(), "result"), string(peer.Text(string(filled))))
 	})
 }
 
@@ -97,7 +98,7 @@ func TestALegacyHostResumesItsStandaloneStream(t *testing.T) {
 	stream = s.resume(session, first)
 	for _, want := range []string{"s+note://2", "s+note://3"} {
 		notice, _ := stream.next()
-		equal(t, "notice", notice.Get("params", "uri").Text(), want)
+		expect.Equal(t, "notice", notice.Get("params", "uri").Text(), want)
 	}
 }
 
@@ -138,9 +139,9 @@ func TestALegacyServersStreamIsResumed(t *testing.T) {
 			"a": "id: b\n" + progress + "id: torn\ndata: {\"jsonrpc\"", "b": "id: c\n" + answer,
 		}, &calls)
 		h := pairing{era, legacy, "http"}.serve(t, server, nil, nil).join("")
-		equal(t, "result", peer.TextOf(h.request(wire.CallTool, tracked("work", `"t"`))), "done")
-		equal(t, "progress", each(h.heard(wire.Progress), "progress"), "1")
-		equal(t, "calls at the server", calls.Load(), 1)
+		expect.Equal(t, "result", peer.TextOf(h.request(wire.CallTool, tracked("work", `"t"`))), "done")
+		expect.Equal(t, "progress", each(h.heard(wire.Progress), "progress"), "1")
+		expect.Equal(t, "calls at the server", calls.Load(), 1)
 	}
 }
 
@@ -152,7 +153,7 @@ func TestAServersStreamThatCannotBeResumedIsOneError(t *testing.T) {
 		var calls atomic.Int32
 		h := pairing{legacy, c.server, "http"}.serve(t, cutting(c.opening, nil, &calls), nil, nil).join("")
 		failed(t, h.request(wire.CallTool, calling("work")), "may have run")
-		equal(t, "calls at the server", calls.Load(), 1)
+		expect.Equal(t, "calls at the server", calls.Load(), 1)
 	}
 }
 
@@ -181,5 +182,5 @@ func TestALegacyServersStandaloneStreamIsResumed(t *testing.T) {
 	h := s.join("")
 	h.follow("s+note://1")
 	close(cut)
-	equal(t, "notice", each(h.await(wire.ResourceUpdated, 1), "uri"), "s+note://1")
+	expect.Equal(t, "notice", each(h.await(wire.ResourceUpdated, 1), "uri"), "s+note://1")
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -26,7 +27,7 @@ func (h *host) follow(uri string) (end func()) {
 	if h.Revision == modern {
 		filter := `{"resourceSubscriptions":[` + wire.Quote(uri) + `]}`
 		granted, end := h.listen(filter)
-		equal(h.t, "acknowledged", granted, filter)
+		expect.Equal(h.t, "acknowledged", granted, filter)
 		return end
 	}
 	params := `{"uri":` + wire.Quote(uri) + `}`
@@ -56,7 +57,7 @@ func TestSubscriptionsAreCountedForEachHost(t *testing.T) {
 		ana, bob := s.join("ana"), s.join("bob")
 		anaLeaves, bobLeaves := ana.follow("s+note://both"), bob.follow("s+note://both")
 		ana.follow("s+note://ana")
-		equal(t, "followers at the server", s.followers("note://both") > 0, true)
+		expect.Equal(t, "followers at the server", s.followers("note://both") > 0, true)
 		s.update("note://ana", ana)
 		s.update("note://both", ana)
 		s.update("note://both", bob)
@@ -71,8 +72,8 @@ func TestSubscriptionsAreCountedForEachHost(t *testing.T) {
 		harness.Eventually(t, "the server is told that the last host left", func() bool { return s.followers("note://both") == 0 })
 		s.update("note://ana", ana)
 		if p.server == legacy {
-			equal(t, "subscriptions at the server", s.server.Received(wire.Subscribe), 2)
-			equal(t, "their ends", s.server.Received(wire.Unsubscribe), 1)
+			expect.Equal(t, "subscriptions at the server", s.server.Received(wire.Subscribe), 2)
+			expect.Equal(t, "their ends", s.server.Received(wire.Unsubscribe), 1)
 		}
 	})
 }
@@ -84,7 +85,7 @@ func TestAnUpdateHasTheFormOfTheHostsEra(t *testing.T) {
 		h.follow("s+note://1")
 		s.update("note://1", h)
 		want := map[string]wire.JSON{legacy: `{"uri":"s+note://1"}`, modern: `{"uri":"s+note://1","_meta":{"` + wire.MetaSubscription + `":1}}`}
-		equal(t, "notice", h.heard(wire.ResourceUpdated)[0], want[p.host])
+		expect.Equal(t, "notice", h.heard(wire.ResourceUpdated)[0], want[p.host])
 	})
 }
 
@@ -133,7 +134,7 @@ func TestASubscriptionThatTheServerRefusesIsNotPromised(t *testing.T) {
 			return
 		}
 		granted, _ := h.listen(`{"toolsListChanged":true,"resourceSubscriptions":["s+note://1","nobody+note://1"]}`)
-		equal(t, "acknowledged", granted, `{"toolsListChanged":true}`)
+		expect.Equal(t, "acknowledged", granted, `{"toolsListChanged":true}`)
 	})
 }
 
@@ -154,7 +155,7 @@ func TestAListChangeIsAnnouncedOnceTheNewListIsInPlace(t *testing.T) {
 				if p.host == modern {
 					h.listen(`{` + wire.Quote(list.Filter) + `:true}`)
 				}
-				equal(t, "at first", h.request(list.Member+"/list", "{}").Get(list.Member), "[]")
+				expect.Equal(t, "at first", h.request(list.Member+"/list", "{}").Get(list.Member), "[]")
 
 				changed.Store(true)
 				harness.Eventually(t, "the host hears of it", func() bool {
@@ -164,7 +165,7 @@ func TestAListChangeIsAnnouncedOnceTheNewListIsInPlace(t *testing.T) {
 				contains(t, "afterwards", h.request(list.Member+"/list", "{}"), "fresh")
 				for _, other := range wire.Forms {
 					if other.Notice != list.Notice {
-						equal(t, other.Notice, len(h.heard(other.Notice)), 0)
+						expect.Equal(t, other.Notice, len(h.heard(other.Notice)), 0)
 					}
 				}
 			})
@@ -196,7 +197,7 @@ func TestAListChangeOnAHostsOwnConnectionIsItsAlone(t *testing.T) {
 		harness.Eventually(t, "Ana sees her tool", func() bool {
 			return len(ana.heard(wire.Forms[wire.Tools].Notice)) > 0 && ana.tools()["s__private"] != ""
 		})
-		equal(t, "Bob's view of it", bob.tools()["s__private"], "")
+		expect.Equal(t, "Bob's view of it", bob.tools()["s__private"], "")
 		bob.refused(wire.InvalidParams, wire.CallTool, calling("private"))
 	})
 }
@@ -212,7 +213,7 @@ func TestListensOnOneConnectionAreToldApart(t *testing.T) {
 		harness.Eventually(t, "the first has ended", func() bool { return s.followers("note://1") == 0 })
 		s.update("note://2", h)
 		for _, notice := range h.heard(wire.ResourceUpdated) {
-			equal(t, "uri, by the id of its listen", notice.Get("uri").Text(), "s+note://"+string(notice.Get("_meta", wire.MetaSubscription)))
+			expect.Equal(t, "uri, by the id of its listen", notice.Get("uri").Text(), "s+note://"+string(notice.Get("_meta", wire.MetaSubscription)))
 		}
 	})
 }
@@ -234,6 +235,6 @@ func TestAnUpdateOfAPartReachesAHostThatFollowsTheWhole(t *testing.T) {
 			}
 		}
 		harness.Eventually(t, "the last notice is in", func() bool { return strings.Contains(each(h.heard(wire.ResourceUpdated), "uri"), "last") })
-		equal(t, era, each(h.heard(wire.ResourceUpdated), "uri"), "s+note://dir/a s+note://dir/b s+note://last")
+		expect.Equal(t, era, each(h.heard(wire.ResourceUpdated), "uri"), "s+note://dir/a s+note://dir/b s+note://last")
 	}
 }

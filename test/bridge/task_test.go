@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -17,21 +18,21 @@ func TestATaskRunsToItsResultUnderASealedID(t *testing.T) {
 		s, b := p.tasked(t, "", nil, nil, nil)
 		h := s.joinForTasks("")
 		task, other := h.task(), h.task()
-		equal(t, "shows the server's id", strings.Contains(string(task), "own-"), false)
+		expect.Equal(t, "shows the server's id", strings.Contains(string(task), "own-"), false)
 		state := h.request(wire.GetTask, task)
-		equal(t, "id", state.Get("taskId"), task.Get("taskId"))
-		equal(t, "status", state.Get("status"), `"working"`)
+		expect.Equal(t, "id", state.Get("taskId"), task.Get("taskId"))
+		expect.Equal(t, "status", state.Get("status"), `"working"`)
 
 		h.request(wire.CancelTask, other)
-		equal(t, "a cancelled task", h.request(wire.GetTask, other).Get("status"), `"cancelled"`)
+		expect.Equal(t, "a cancelled task", h.request(wire.GetTask, other).Get("status"), `"cancelled"`)
 
 		b.end("own-1", "completed", `{"content":[{"type":"resource_link","name":"n","uri":"note://1"}]}`)
 		result := h.outcome(task)
-		equal(t, "its link", each(result.Get("content").Elements(), "uri"), "s+note://1")
+		expect.Equal(t, "its link", each(result.Get("content").Elements(), "uri"), "s+note://1")
 		if p.host == legacy {
-			equal(t, "its related task", result.Get("_meta", wire.MetaRelatedTask), task)
+			expect.Equal(t, "its related task", result.Get("_meta", wire.MetaRelatedTask), task)
 		}
-		equal(t, "fetched again", h.outcome(task), result)
+		expect.Equal(t, "fetched again", h.outcome(task), result)
 	})
 }
 
@@ -44,11 +45,11 @@ func TestATaskIsItsUsersAlone(t *testing.T) {
 			bob.refused(wire.InvalidParams, method, task)
 			ana.refused(wire.InvalidParams, method, `{"taskId":"own-1"}`)
 			ana.refused(wire.InvalidParams, method, `{"taskId":`+wire.Quote(task.Get("taskId").Text()+"AAAA")+`}`)
-			equal(t, method+" at the server", s.server.Received(method), 0)
+			expect.Equal(t, method+" at the server", s.server.Received(method), 0)
 		}
 		otherEra := s.connect("http", &peer.Host{Revision: map[string]string{legacy: modern, modern: legacy}[p.host], Key: keyOf("ana"), Capabilities: pollsTasks})
 		otherEra.refused(wire.InvalidParams, wire.GetTask, task)
-		equal(t, "status", b.job("own-1").status, "working")
+		expect.Equal(t, "status", b.job("own-1").status, "working")
 	})
 }
 
@@ -61,7 +62,7 @@ func TestATaskOutlivesItsHostsSession(t *testing.T) {
 
 		later := s.joinForTasks("ana")
 		contains(t, "result", peer.TextOf(later.outcome(task)), `"name":"Ana"`)
-		equal(t, "question", each(later.asked(), "message"), "[s] Who?")
+		expect.Equal(t, "question", each(later.asked(), "message"), "[s] Who?")
 	})
 }
 
@@ -77,7 +78,7 @@ func TestATaskKeepsItsConnectionOpen(t *testing.T) {
 		task := ana.task()
 		s.joinForTasks("bob").call("touch")
 		harness.Receive(t, "a younger connection to close as idle", g.await(t).Conn.Done())
-		equal(t, "status", ana.request(wire.GetTask, task).Get("status"), `"working"`)
+		expect.Equal(t, "status", ana.request(wire.GetTask, task).Get("status"), `"working"`)
 	})
 }
 
@@ -88,14 +89,14 @@ func TestATaskOfAStatelessServerOutlivesTheProxy(t *testing.T) {
 	_ = s.Process.Kill()
 	s.Wait()
 	s.Proxy = s.Serve()
-	equal(t, "status", s.joinForTasks("").request(wire.GetTask, task).Get("status"), `"working"`)
+	expect.Equal(t, "status", s.joinForTasks("").request(wire.GetTask, task).Get("status"), `"working"`)
 }
 
 func TestTheListOfTasksHoldsTheUsersOwn(t *testing.T) {
 	pairingsOf(t, onlyLegacy, onlyLegacy, func(t *testing.T, p pairing) {
 		s, _ := p.tasked(t, "", nil, shared, twoUsers)
 		ana, bob := s.joinForTasks("ana"), s.joinForTasks("bob")
-		equal(t, "at first", ana.request(wire.ListTasks, "{}").Get("tasks"), "[]")
+		expect.Equal(t, "at first", ana.request(wire.ListTasks, "{}").Get("tasks"), "[]")
 		bobs := bob.task()
 		var made, listed []wire.JSON
 		for range 60 {
@@ -109,8 +110,8 @@ func TestTheListOfTasksHoldsTheUsersOwn(t *testing.T) {
 			params = with(params, "cursor", page.Get("nextCursor"))
 			bob.refused(wire.InvalidParams, wire.ListTasks, params)
 		}
-		equal(t, "Ana's", each(listed, "taskId"), each(made, "taskId"))
-		equal(t, "Bob's", each(bob.request(wire.ListTasks, "{}").Get("tasks").Elements(), "taskId"), bobs.Get("taskId").Text())
+		expect.Equal(t, "Ana's", each(listed, "taskId"), each(made, "taskId"))
+		expect.Equal(t, "Bob's", each(bob.request(wire.ListTasks, "{}").Get("tasks").Elements(), "taskId"), bobs.Get("taskId").Text())
 	})
 }
 
@@ -119,8 +120,8 @@ func TestAnonymousHostsDoNotListEachOthersTasks(t *testing.T) {
 	s, _ := pairing{legacy, legacy, "http"}.tasked(t, "", nil, shared, strangers)
 	one, other := s.joinForTasks(""), s.joinForTasks("")
 	one.task()
-	equal(t, "its own", len(one.request(wire.ListTasks, "{}").Get("tasks").Elements()), 1)
-	equal(t, "the other's", other.request(wire.ListTasks, "{}").Get("tasks"), "[]")
+	expect.Equal(t, "its own", len(one.request(wire.ListTasks, "{}").Get("tasks").Elements()), 1)
+	expect.Equal(t, "the other's", other.request(wire.ListTasks, "{}").Get("tasks"), "[]")
 }
 
 func TestATasksQuestionFindsItsUserOnASharedConnection(t *testing.T) {
@@ -132,11 +133,11 @@ func TestATasksQuestionFindsItsUserOnASharedConnection(t *testing.T) {
 		g.await(t)
 
 		task := ana.task()
-		equal(t, "result", peer.TextOf(ana.outcome(task)), string(filled))
-		equal(t, "Ana's question", each(ana.asked(), "message"), "[s] Who?")
-		equal(t, "Bob's questions", len(bob.asked()), 0)
+		expect.Equal(t, "result", peer.TextOf(ana.outcome(task)), string(filled))
+		expect.Equal(t, "Ana's question", each(ana.asked(), "message"), "[s] Who?")
+		expect.Equal(t, "Bob's questions", len(bob.asked()), 0)
 		if p.host == legacy {
-			equal(t, "its related task", each(ana.asked(), "_meta", wire.MetaRelatedTask), string(task))
+			expect.Equal(t, "its related task", each(ana.asked(), "_meta", wire.MetaRelatedTask), string(task))
 		}
 	})
 }
@@ -148,7 +149,7 @@ func TestATaskGetsTheRootsOfItsServersConfig(t *testing.T) {
 		s, _ := pairing{era, era, "stdio"}.tasked(t, `{"method":"roots/list","params":{}}`, nil, harness.Map{"roots": []string{folder}}, twoUsers)
 		h := s.joinForTasks("ana")
 		contains(t, era+" result", peer.TextOf(h.outcome(h.task())), filepath.Base(folder)+`"`)
-		equal(t, era+" questions", len(h.asked()), 0)
+		expect.Equal(t, era+" questions", len(h.asked()), 0)
 	}
 }
 
@@ -165,9 +166,9 @@ func TestALegacyTasksProgressAndStatusReachItsHost(t *testing.T) {
 			call.Conn.Send(string(message("", wire.LegacyTaskStatus, b.state(id))))
 		}
 		for h, task := range map[*host]wire.JSON{ana: anas, bob: bobs} {
-			equal(t, "status", each(h.await(wire.LegacyTaskStatus, 1), "taskId"), task.Get("taskId").Text())
-			equal(t, "progress", each(h.await(wire.Progress, 1), "progressToken"), "t")
-			equal(t, "its related task", each(h.heard(wire.Progress), "_meta", wire.MetaRelatedTask), string(task))
+			expect.Equal(t, "status", each(h.await(wire.LegacyTaskStatus, 1), "taskId"), task.Get("taskId").Text())
+			expect.Equal(t, "progress", each(h.await(wire.Progress, 1), "progressToken"), "t")
+			expect.Equal(t, "its related task", each(h.heard(wire.Progress), "_meta", wire.MetaRelatedTask), string(task))
 		}
 	})
 }
@@ -179,17 +180,17 @@ func TestAModernHostFollowsItsOwnTasks(t *testing.T) {
 		task := ana.task()
 		filter := `{"taskIds":[` + task.Get("taskId") + `]}`
 		granted, _ := s.joinForTasks("bob").listen(filter)
-		equal(t, "granted to Bob", granted, "{}")
+		expect.Equal(t, "granted to Bob", granted, "{}")
 		granted, _ = ana.listen(filter)
-		equal(t, "granted to Ana", granted, filter)
+		expect.Equal(t, "granted to Ana", granted, filter)
 
 		listen := harness.Receive(t, "the server to be asked", b.listens)
-		equal(t, "followed at the server", listen.Params.Get("notifications").Get("taskIds"), `["own-1"]`)
+		expect.Equal(t, "followed at the server", listen.Params.Get("notifications").Get("taskIds"), `["own-1"]`)
 		b.end("own-1", "completed", peer.Text("done"))
 		listen.Notify(wire.TaskStatus, with(b.state("own-1"), "_meta", `{"`+wire.MetaSubscription+`":`+listen.ID+`}`))
 		notice := ana.await(wire.TaskStatus, 1)[0]
-		equal(t, "id", notice.Get("taskId"), task.Get("taskId"))
-		equal(t, "result", peer.TextOf(notice.Get("result")), "done")
+		expect.Equal(t, "id", notice.Get("taskId"), task.Get("taskId"))
+		expect.Equal(t, "result", peer.TextOf(notice.Get("result")), "done")
 
 		plain := s.join("ana")
 		plain.refused(wire.MissingCapability, wire.Listen, `{"notifications":`+filter+`}`)
@@ -201,7 +202,7 @@ func TestAcrossErasAToolThatRequiresATaskIsHidden(t *testing.T) {
 	pairings(t, func(t *testing.T, p pairing) {
 		s, _ := p.tasked(t, "", tools{"either": {Members: `{"execution":{"taskSupport":"optional"}}`, Run: spy.Run}}, nil, nil)
 		h := s.joinForTasks("")
-		equal(t, "listed", h.tools()["s__job"] != "", p.host == p.server)
+		expect.Equal(t, "listed", h.tools()["s__job"] != "", p.host == p.server)
 		if p.host == p.server {
 			return
 		}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -13,7 +14,7 @@ import (
 func TestAHostFromBeforeTasksIsNotShownAToolThatRequiresOne(t *testing.T) {
 	t.Parallel()
 	s, _ := pairing{wire.Revision20250618, legacy, "http"}.tasked(t, "", nil, nil, nil)
-	equal(t, "listed", s.join("").tools()["s__job"], "")
+	expect.Equal(t, "listed", s.join("").tools()["s__job"], "")
 }
 
 func TestWordOfAnEndedTaskDoesNotReachAnotherUser(t *testing.T) {
@@ -31,7 +32,7 @@ func TestWordOfAnEndedTaskDoesNotReachAnotherUser(t *testing.T) {
 		}
 		close(g.open)
 		harness.Receive(t, "Bob's result", result)
-		equal(t, "Bob's questions", len(bob.asked()), 0)
+		expect.Equal(t, "Bob's questions", len(bob.asked()), 0)
 		for _, notice := range bob.heard(wire.LegacyTaskStatus) {
 			state, err := bob.Round(harness.Context(t), wire.GetTask, `{"taskId":`+notice.Get("taskId")+`}`)
 			t.Errorf("Bob heard of Ana's task, and tasks/get gives him %s, %v", state, err)
@@ -47,8 +48,8 @@ func TestACallRelatedToATaskNamesItAsTheServerDoes(t *testing.T) {
 		result, _ := h.Round(harness.Context(t), wire.CallTool, related(calling("spy"), id)) // a refusal shows the server nothing
 		return wire.JSON(peer.TextOf(result)).Get("params", "_meta", wire.MetaRelatedTask, "taskId").Text()
 	}
-	equal(t, "Ana's own task", seen(ana, ana.task().Get("taskId").Text()), "own-1")
-	equal(t, "Bob's guess at it", seen(bob, "own-1"), "")
+	expect.Equal(t, "Ana's own task", seen(ana, ana.task().Get("taskId").Text()), "own-1")
+	expect.Equal(t, "Bob's guess at it", seen(bob, "own-1"), "")
 }
 
 func TestALegacyTaskMayAskBeforeItsResultIsRequested(t *testing.T) {
@@ -61,8 +62,8 @@ func TestALegacyTaskMayAskBeforeItsResultIsRequested(t *testing.T) {
 		if err != nil || answer.Get("content") != filled.Get("content") {
 			t.Errorf("got %s, %v", answer, err)
 		}
-		equal(t, "Ana's question", each(ana.asked(), "_meta", wire.MetaRelatedTask), string(task))
-		equal(t, "Bob's questions", len(bob.asked()), 0)
+		expect.Equal(t, "Ana's question", each(ana.asked(), "_meta", wire.MetaRelatedTask), string(task))
+		expect.Equal(t, "Bob's questions", len(bob.asked()), 0)
 	})
 }
 
@@ -82,7 +83,7 @@ func TestATasksQuestionWaitsForAHostThatHasNoOpenStream(t *testing.T) {
 
 		fetch := s.send(http.MethodPost, session, message("2", wire.TaskResult, `{"taskId":`+created.Get("result", "task", "taskId")+`}`))
 		question, _ := fetch.next()
-		equal(t, "question", question.Get("params", "message").Text(), "[s] Who?")
+		expect.Equal(t, "question", question.Get("params", "message").Text(), "[s] Who?")
 	})
 }
 
@@ -92,6 +93,6 @@ func TestATasksQuestionsPassTheBorders(t *testing.T) {
 		h := s.connect("http", &peer.Host{Key: keyOf("ana"), Capabilities: with(pollsTasks, "elicitation", `{"url":{}}`)})
 		result, err := h.Round(harness.Context(t), map[string]string{legacy: wire.TaskResult, modern: wire.GetTask}[p.host], h.task())
 		contains(t, "refusal", fmt.Sprint(result, err), "shared_url_elicitation")
-		equal(t, "questions", len(h.asked()), 0)
+		expect.Equal(t, "questions", len(h.asked()), 0)
 	})
 }

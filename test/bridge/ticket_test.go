@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -36,11 +37,11 @@ func TestATicketIsGoodOnlyForItsUserAndRequest(t *testing.T) {
 		} {
 			ana.refused(wire.InvalidParams, wire.CallTool, wrong)
 		}
-		equal(t, "calls at the server", s.server.Received(wire.CallTool), 1)
+		expect.Equal(t, "calls at the server", s.server.Received(wire.CallTool), 1)
 
 		// None of that has spent it, and the order of members is free.
 		result := ana.round(wire.CallTool, with(next, "arguments", `{"b":9007199254740993, "a":1}`))
-		equal(t, "answer", peer.TextOf(result), string(filled))
+		expect.Equal(t, "answer", peer.TextOf(result), string(filled))
 	})
 }
 
@@ -57,7 +58,7 @@ func TestATicketHidesTheServersStateAndReturnsItExactly(t *testing.T) {
 		if first := h.round(wire.CallTool, calling("busy")); p.host == modern && strings.Contains(string(first), "own state") {
 			t.Errorf("the host can read the server's state: %s", first)
 		}
-		equal(t, "state", h.call("busy"), string(state))
+		expect.Equal(t, "state", h.call("busy"), string(state))
 	})
 }
 
@@ -73,9 +74,9 @@ func TestAParkedCallsTicketWorksOnce(t *testing.T) {
 		third := retry(calling("ask"), h.round(wire.CallTool, second), accepted)
 
 		failed(t, h.round(wire.CallTool, second), "has been used")
-		equal(t, "answers", peer.TextOf(h.round(wire.CallTool, third)), string(filled+accepted))
+		expect.Equal(t, "answers", peer.TextOf(h.round(wire.CallTool, third)), string(filled+accepted))
 		failed(t, h.round(wire.CallTool, third), "has been used")
-		equal(t, "calls at the server", s.server.Received(wire.CallTool), 1)
+		expect.Equal(t, "calls at the server", s.server.Received(wire.CallTool), 1)
 	})
 }
 
@@ -85,7 +86,7 @@ func TestAQuestionLeftUnansweredIsAskedAgain(t *testing.T) {
 		first := h.round(wire.CallTool, calling("ask"))
 		again := h.round(wire.CallTool, with(retry(calling("ask"), first, filled), "inputResponses", `{"unasked":{"action":"decline"}}`))
 		contains(t, "second round", again.Get("inputRequests"), "[s] Who?")
-		equal(t, "answer", peer.TextOf(h.round(wire.CallTool, retry(calling("ask"), again, filled))), string(filled))
+		expect.Equal(t, "answer", peer.TextOf(h.round(wire.CallTool, retry(calling("ask"), again, filled))), string(filled))
 	})
 }
 
@@ -103,7 +104,7 @@ func TestATicketExpiresAndItsCallIsCancelled(t *testing.T) {
 		}
 
 		contains(t, "refusal", h.refused(wire.InvalidParams, wire.CallTool, retry(calling("ask"), first, filled)).Message, "limits.parked_time")
-		equal(t, "a new call in its place", h.round(wire.CallTool, calling("ask")).Get("resultType"), `"input_required"`)
+		expect.Equal(t, "a new call in its place", h.round(wire.CallTool, calling("ask")).Get("resultType"), `"input_required"`)
 	})
 }
 
@@ -118,13 +119,13 @@ func TestParkedCallsAreCappedForEachUser(t *testing.T) {
 			var last wire.JSON
 			for range most {
 				last = ana.round(wire.CallTool, calling("ask"))
-				equal(t, "result", last.Get("resultType"), `"input_required"`)
+				expect.Equal(t, "result", last.Get("resultType"), `"input_required"`)
 			}
 
 			failed(t, ana.round(wire.CallTool, calling("ask")), "limits.parked_calls")
-			equal(t, "another user's call", s.join("bob").call("ask"), string(filled))
-			equal(t, "a parked call", peer.TextOf(ana.round(wire.CallTool, retry(calling("ask"), last, filled))), string(filled))
-			equal(t, "a call in its place", ana.call("ask"), string(filled))
+			expect.Equal(t, "another user's call", s.join("bob").call("ask"), string(filled))
+			expect.Equal(t, "a parked call", peer.TextOf(ana.round(wire.CallTool, retry(calling("ask"), last, filled))), string(filled))
+			expect.Equal(t, "a call in its place", ana.call("ask"), string(filled))
 		})
 	}
 }

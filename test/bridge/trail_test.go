@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
 )
@@ -20,11 +21,11 @@ func TestTheTrailShowsAllRoundsAsOneCall(t *testing.T) {
 
 		trail := s.Trail()
 		calls := slices.DeleteFunc(slices.Clone(trail), func(entry wire.JSON) bool { return entry.Get("method").Text() != wire.CallTool })
-		equal(t, "calls", each(calls, "outcome"), "ok")
+		expect.Equal(t, "calls", each(calls, "outcome"), "ok")
 		questions := slices.DeleteFunc(trail, func(entry wire.JSON) bool { return entry.Get("parent").Text() != each(calls, "id") })
-		equal(t, "its questions", each(questions, "method"), wire.Elicit+" "+wire.Sample)
-		equal(t, "their outcomes", each(questions, "outcome"), "ok ok")
-		equal(t, "their users", each(questions, "user"), "ana ana")
+		expect.Equal(t, "its questions", each(questions, "method"), wire.Elicit+" "+wire.Sample)
+		expect.Equal(t, "their outcomes", each(questions, "outcome"), "ok ok")
+		expect.Equal(t, "their users", each(questions, "user"), "ana ana")
 	})
 }
 
@@ -37,6 +38,6 @@ func TestTheTrailShowsAQuestionThatCouldNotBeDelivered(t *testing.T) {
 	failed(t, s.join("ana").request(wire.CallTool, calling("ask")), "isolation")
 
 	questions := slices.DeleteFunc(s.Trail(), func(entry wire.JSON) bool { return entry.Get("method").Text() != wire.Elicit })
-	equal(t, "outcome", each(questions, "outcome"), "denied")
-	equal(t, "server", each(questions, "server"), "s")
+	expect.Equal(t, "outcome", each(questions, "outcome"), "denied")
+	expect.Equal(t, "server", each(questions, "server"), "s")
 }

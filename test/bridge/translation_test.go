@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
 )
@@ -18,9 +19,9 @@ func TestAResultHasTheMembersOfTheHostsEra(t *testing.T) {
 		}
 		h := p.serve(t, &peer.Server{Methods: map[string]peer.Handler{wire.ReadResource: returning(read)}}, nil, twoUsers).join("ana")
 		result := h.request(wire.ReadResource, `{"uri":"s+note://1"}`)
-		equal(t, "an unknown member", result.Get("future"), "9007199254740993")
+		expect.Equal(t, "an unknown member", result.Get("future"), "9007199254740993")
 		if p.host == modern && p.server == modern {
-			equal(t, "the server's ttlMs", result.Get("ttlMs"), "5000")
+			expect.Equal(t, "the server's ttlMs", result.Get("ttlMs"), "5000")
 		}
 
 		results := []wire.JSON{result}
@@ -29,7 +30,7 @@ func TestAResultHasTheMembersOfTheHostsEra(t *testing.T) {
 		}
 		for _, result := range results {
 			got := fmt.Sprintf("%s %s %t", result.Get("resultType"), result.Get("cacheScope"), result.Get("ttlMs").IsNumber())
-			equal(t, string(result), got, map[string]string{modern: `"complete" "private" true`, legacy: "  false"}[p.host])
+			expect.Equal(t, string(result), got, map[string]string{modern: `"complete" "private" true`, legacy: "  false"}[p.host])
 		}
 	})
 }
@@ -39,15 +40,15 @@ func TestAServerGetsTheProxysOwnReservedMetaAndTheRestUnchanged(t *testing.T) {
 		h := p.serve(t, &peer.Server{Tools: tools{"spy": spy}}, nil, nil).connect("http", &peer.Host{Name: "editor"})
 		sent := `{"name":"s__spy","_meta":{"com.example/n":9007199254740993}}`
 		seen := wire.JSON(peer.TextOf(h.request(wire.CallTool, wire.JSON(sent)))).Get("params")
-		equal(t, "the host's own key", seen.Get("_meta", "com.example/n"), "9007199254740993")
-		equal(t, "absent arguments", seen.Get("arguments"), "")
+		expect.Equal(t, "the host's own key", seen.Get("_meta", "com.example/n"), "9007199254740993")
+		expect.Equal(t, "absent arguments", seen.Get("arguments"), "")
 		if p.server == legacy {
-			equal(t, "has reserved keys", strings.Contains(string(seen), "io.modelcontextprotocol/"), false)
+			expect.Equal(t, "has reserved keys", strings.Contains(string(seen), "io.modelcontextprotocol/"), false)
 			return
 		}
-		equal(t, "version", seen.Get("_meta", wire.MetaVersion).Text(), modern)
-		equal(t, "capabilities", seen.Get("_meta", wire.MetaCapabilities), "{}")
-		equal(t, "client", seen.Get("_meta", wire.MetaClient, "name").Text(), "patchbay")
+		expect.Equal(t, "version", seen.Get("_meta", wire.MetaVersion).Text(), modern)
+		expect.Equal(t, "capabilities", seen.Get("_meta", wire.MetaCapabilities), "{}")
+		expect.Equal(t, "client", seen.Get("_meta", wire.MetaClient, "name").Text(), "patchbay")
 	})
 }
 
@@ -63,7 +64,7 @@ func TestAMissingResourceHasACodeOfTheHostsEra(t *testing.T) {
 		if p.host == legacy && p.server == legacy {
 			want = wire.ResourceNotFound
 		}
-		equal(t, "data", h.refused(want, wire.ReadResource, `{"uri":"s+note://1"}`).Data, `{"uri":"s+note://1"}`)
+		expect.Equal(t, "data", h.refused(want, wire.ReadResource, `{"uri":"s+note://1"}`).Data, `{"uri":"s+note://1"}`)
 	})
 }
 
@@ -79,8 +80,8 @@ func TestALegacyServersDemandForAVisitReachesEitherHost(t *testing.T) {
 		h := s.join("")
 		if p.host == legacy {
 			visits := h.refused(wire.URLRequired, wire.CallTool, calling("pay")).Data.Get("elicitations").Elements()
-			equal(t, "message", each(visits, "message"), "[s] Sign in")
-			equal(t, "has an id", each(visits, "elicitationId") != "", true)
+			expect.Equal(t, "message", each(visits, "message"), "[s] Sign in")
+			expect.Equal(t, "has an id", each(visits, "elicitationId") != "", true)
 			return
 		}
 
@@ -89,11 +90,11 @@ func TestALegacyServersDemandForAVisitReachesEitherHost(t *testing.T) {
 		if len(requests) != 1 {
 			t.Fatalf("got %s, want one question", first)
 		}
-		equal(t, "question", requests[0].Value.Get("params"), with(visit, "message", `"[s] Sign in"`))
+		expect.Equal(t, "question", requests[0].Value.Get("params"), with(visit, "message", `"[s] Sign in"`))
 		failed(t, h.round(wire.CallTool, retry(calling("pay"), first, `{"action":"decline"}`)), "did not agree")
-		equal(t, "calls after a decline", s.server.Received(wire.CallTool), 1)
+		expect.Equal(t, "calls after a decline", s.server.Received(wire.CallTool), 1)
 		visited.Store(true)
-		equal(t, "after the visit", peer.TextOf(h.round(wire.CallTool, retry(calling("pay"), first, accepted))), "paid")
+		expect.Equal(t, "after the visit", peer.TextOf(h.round(wire.CallTool, retry(calling("pay"), first, accepted))), "paid")
 	})
 }
 
@@ -105,8 +106,8 @@ func TestTheEndOfAVisitIsToldToALegacyHostAlone(t *testing.T) {
 			return peer.Text("done"), err
 		}}}}, nil, nil).connect("ws", &peer.Host{Capabilities: peer.Interactive})
 		h.call("visit")
-		equal(t, "notices", len(h.heard(wire.ElicitationComplete)), map[string]int{legacy: 1}[p.host])
-		equal(t, "id", each(h.heard(wire.ElicitationComplete), "elicitationId"), each(h.asked(), "elicitationId"))
+		expect.Equal(t, "notices", len(h.heard(wire.ElicitationComplete)), map[string]int{legacy: 1}[p.host])
+		expect.Equal(t, "id", each(h.heard(wire.ElicitationComplete), "elicitationId"), each(h.asked(), "elicitationId"))
 	})
 }
 
@@ -122,9 +123,9 @@ func TestALegacyHostGetsStructuredContentAsAnObject(t *testing.T) {
 			inner := with(schema, "items", `{"$ref":"#/properties/result/$defs/n"}`)
 			wantSchema, wantContent = `{"type":"object","properties":{"result":`+inner+`},"required":["result"]}`, `{"result":[1,2]}`
 		}
-		equal(t, "schema", h.tools()["s__array"].Get("outputSchema"), wantSchema)
-		equal(t, "content", h.request(wire.CallTool, calling("array")).Get("structuredContent"), wantContent)
-		equal(t, "an object", h.request(wire.CallTool, calling("object")).Get("structuredContent"), `{"n":1}`)
+		expect.Equal(t, "schema", h.tools()["s__array"].Get("outputSchema"), wantSchema)
+		expect.Equal(t, "content", h.request(wire.CallTool, calling("array")).Get("structuredContent"), wantContent)
+		expect.Equal(t, "an object", h.request(wire.CallTool, calling("object")).Get("structuredContent"), `{"n":1}`)
 	})
 }
 
@@ -150,18 +151,18 @@ func TestAnOlderHostGetsContentInAFormThatItHas(t *testing.T) {
 		} {
 			h := s.connect("http", &peer.Host{Revision: revision, Capabilities: `{"sampling":{},"elicitation":{}}`})
 			content := h.request(wire.CallTool, calling("media")).Get("content").Elements()
-			equal(t, revision, each(content, "type"), types)
+			expect.Equal(t, revision, each(content, "type"), types)
 			contains(t, revision+" link", content[0], "s+note://1")
 			contains(t, revision+" audio", content[1], `"AAAA"`)
-			equal(t, revision+" prompt", h.request(wire.GetPrompt, `{"name":"s__p"}`).Get("messages").Elements()[0].Get("content"), content[0])
+			expect.Equal(t, revision+" prompt", h.request(wire.GetPrompt, `{"name":"s__p"}`).Get("messages").Elements()[0].Get("content"), content[0])
 			h.call("sample")
-			equal(t, revision+" sampling", each(h.asked()[0].Get("messages").Elements(), "content", "text"), "a b")
+			expect.Equal(t, revision+" sampling", each(h.asked()[0].Get("messages").Elements(), "content", "text"), "a b")
 			if revision < wire.Revision20250618 {
-				equal(t, revision+" structured", h.call("data"), `{"n":1}`)
+				expect.Equal(t, revision+" structured", h.call("data"), `{"n":1}`)
 				continue
 			}
 			h.call("pick")
-			equal(t, "choice", h.asked()[1].Get("requestedSchema", "properties", "c"), `{"type":"string","enum":["r"],"enumNames":["Red"]}`)
+			expect.Equal(t, "choice", h.asked()[1].Get("requestedSchema", "properties", "c"), `{"type":"string","enum":["r"],"enumNames":["Red"]}`)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/idp"
@@ -80,31 +81,31 @@ func TestOnlyAnotherMemberOfTheGroupDecides(t *testing.T) {
 	provider := idp.Start(t)
 	proxy, server := guarded(t, Map{}, Map{"oidc": provider.Config(), "allow_anonymous": true})
 	w := ask(t, proxy, wire.LatestLegacy, "ana", "a__deploy", `{"note":"a\u202e\u001b[2J","password":"hunter2-hunter2"}`)
-	mentions(t, run(t, proxy.Site, 0, "approvals", "list"), w.id, `{"note":"a\u202e\u001b[2J","password":"[redacted]"}`)
+	expect.Says(t, run(t, proxy.Site, 0, "approvals", "list"), w.id, `{"note":"a\u202e\u001b[2J","password":"[redacted]"}`)
 	files, _ := filepath.Glob(filepath.Join(proxy.Data, "state.db*"))
 	for _, file := range files {
 		content, _ := os.ReadFile(file)
-		equal(t, "the password is in "+file, strings.Contains(string(content), "hunter2"), false)
+		expect.Equal(t, "the password is in "+file, strings.Contains(string(content), "hunter2"), false)
 	}
 
-	mentions(t, decide(t, proxy, "", 2, "approve", w.id), "PATCHBAY_KEY")
-	mentions(t, decide(t, proxy, keyOf("nobody"), 1, "approve", w.id), "not known")
-	mentions(t, decide(t, proxy, keyOf("ana"), 1, "approve", w.id), "your own")
-	mentions(t, decide(t, proxy, keyOf("cy"), 1, "deny", w.id), "none of the groups")
-	mentions(t, decide(t, proxy, keyOf("bo"), 1, "approve", "other"), "no request")
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
+	expect.Says(t, decide(t, proxy, "", 2, "approve", w.id), "PATCHBAY_KEY")
+	expect.Says(t, decide(t, proxy, keyOf("nobody"), 1, "approve", w.id), "not known")
+	expect.Says(t, decide(t, proxy, keyOf("ana"), 1, "approve", w.id), "your own")
+	expect.Says(t, decide(t, proxy, keyOf("cy"), 1, "deny", w.id), "none of the groups")
+	expect.Says(t, decide(t, proxy, keyOf("bo"), 1, "approve", "other"), "no request")
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
 
 	file := filepath.Join(t.TempDir(), "token")
 	if err := os.WriteFile(file, []byte(provider.Token(idp.User{Name: "di", Groups: []string{"ops"}}, nil)+"\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	decide(t, proxy, "", 0, "approve", w.id, "--key-file", file)
-	mentions(t, w.end(t), "ok", "hunter2-hunter2")
-	mentions(t, string(entries(proxy.Site, "approval/approve")[0]), w.id, `"user":"di`)
-	mentions(t, string(entries(proxy.Site, wire.CallTool)[0]), `"two"`, `"by":"di`)
+	expect.Says(t, w.end(t), "ok", "hunter2-hunter2")
+	expect.Says(t, string(entries(proxy.Site, "approval/approve")[0]), w.id, `"user":"di`)
+	expect.Says(t, string(entries(proxy.Site, wire.CallTool)[0]), `"two"`, `"by":"di`)
 
 	stranger := proxy.Connect("http", &peer.Host{Revision: wire.Modern})
-	mentions(t, call(t, stranger, "a__deploy", `{}`), "refused", "not signed in")
+	expect.Says(t, call(t, stranger, "a__deploy", `{}`), "refused", "not signed in")
 }
 
 func TestAYesCoversExactlyOneCallEvenInAnotherProcess(t *testing.T) {
@@ -112,13 +113,13 @@ func TestAYesCoversExactlyOneCallEvenInAnotherProcess(t *testing.T) {
 	proxy, server := guarded(t, Map{}, Map{})
 	first := ask(t, proxy, wire.Modern, "ana", "a__deploy", `{"env":"prod","n":9007199254740993}`)
 	second := ask(t, proxy, wire.LatestLegacy, "ana", "a__deploy", `{"n":9007199254740993, "env":"prod"}`)
-	equal(t, "the repeated call's request", second.id, first.id)
-	mentions(t, first.end(t), "refused", "took over")
+	expect.Equal(t, "the repeated call's request", second.id, first.id)
+	expect.Says(t, first.end(t), "refused", "took over")
 	second.giveUp()
 	second.end(t)
 	harness.Eventually(t, "the call has ended", func() bool { return entries(proxy.Site, wire.CallTool)[1].Get("outcome") == `"cancelled"` })
 	decide(t, proxy, keyOf("bo"), 0, "approve", first.id)
-	mentions(t, decide(t, proxy, keyOf("bo"), 1, "deny", first.id), "already approved")
+	expect.Says(t, decide(t, proxy, keyOf("bo"), 1, "deny", first.id), "already approved")
 
 	// Each of these waits, so none got the yes.
 	ask(t, proxy, wire.Modern, "ana", "a__deploy", `{"env":"prod","n":9007199254740992}`).giveUp()
@@ -126,19 +127,19 @@ func TestAYesCoversExactlyOneCallEvenInAnotherProcess(t *testing.T) {
 	ask(t, proxy, wire.Modern, "ana", "a__ask", `{"env":"prod","n":9007199254740993}`).giveUp()
 
 	other := proxy.Serve().Connect("http", &peer.Host{Revision: wire.Modern, Key: keyOf("ana")})
-	mentions(t, call(t, other, "a__deploy", `{"env":"prod","n":9007199254740993}`), "ok")
+	expect.Says(t, call(t, other, "a__deploy", `{"env":"prod","n":9007199254740993}`), "ok")
 	again := ask(t, proxy, wire.Modern, "ana", "a__deploy", `{"env":"prod","n":9007199254740993}`)
-	equal(t, "the next call has the used request", again.id == first.id, false)
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 1)
+	expect.Equal(t, "the next call has the used request", again.id == first.id, false)
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 1)
 
 	decide(t, proxy, keyOf("bo"), 0, "deny", again.id, "--reason", "not today")
-	mentions(t, again.end(t), "refused", "bo denied", "not today")
-	mentions(t, call(t, other, "a__deploy", `{"env":"prod","n":9007199254740993}`), "not today")
-	mentions(t, run(t, proxy.Site, 0, "approvals", "list", "--all", "--json"), `"state":"denied","by":"bo"`)
+	expect.Says(t, again.end(t), "refused", "bo denied", "not today")
+	expect.Says(t, call(t, other, "a__deploy", `{"env":"prod","n":9007199254740993}`), "not today")
+	expect.Says(t, run(t, proxy.Site, 0, "approvals", "list", "--all", "--json"), `"state":"denied","by":"bo"`)
 
 	rounds := ask(t, proxy, wire.Modern, "ana", "a__ask", `{}`)
 	decide(t, proxy, keyOf("bo"), 0, "approve", rounds.id)
-	equal(t, "a call of two rounds", rounds.end(t), "ok: answered")
+	expect.Equal(t, "a call of two rounds", rounds.end(t), "ok: answered")
 }
 
 func TestARequestExpires(t *testing.T) {
@@ -147,10 +148,10 @@ func TestARequestExpires(t *testing.T) {
 	host := proxy.Connect("http", &peer.Host{Revision: wire.Modern, Key: keyOf("ana")})
 	for _, arguments := range []wire.JSON{`{"n":1}`, `{"n":2}`} {
 		refusal := call(t, host, "a__deploy", arguments)
-		mentions(t, refusal, "refused", "has expired")
-		mentions(t, decide(t, proxy, keyOf("bo"), 1, "approve", requestID.FindStringSubmatch(refusal)[1]), "has expired")
+		expect.Says(t, refusal, "refused", "has expired")
+		expect.Says(t, decide(t, proxy, keyOf("bo"), 1, "approve", requestID.FindStringSubmatch(refusal)[1]), "has expired")
 	}
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
 }
 
 func TestRequestsAreBoundedAndAnnounced(t *testing.T) {
@@ -162,7 +163,7 @@ func TestRequestsAreBoundedAndAnnounced(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		mac := hmac.New(sha256.New, []byte(secret))
 		mac.Write([]byte(r.Header.Get("Patchbay-Timestamp") + "." + string(body)))
-		equal(t, "the signature", r.Header.Get("Patchbay-Signature"), "sha256="+hex.EncodeToString(mac.Sum(nil)))
+		expect.Equal(t, "the signature", r.Header.Get("Patchbay-Signature"), "sha256="+hex.EncodeToString(mac.Sum(nil)))
 		if tries.Add(1) == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		} else {
@@ -172,17 +173,17 @@ func TestRequestsAreBoundedAndAnnounced(t *testing.T) {
 	t.Cleanup(hook.Close)
 	proxy, _ := guarded(t, Map{"per_user": 1, "webhook": Map{"url": hook.URL, "secret": secret}}, Map{})
 	host := proxy.Connect("http", &peer.Host{Revision: wire.Modern, Key: keyOf("ana")})
-	mentions(t, call(t, host, "a__deploy", `{"text":`+wire.Quote(strings.Repeat("a ", 150_000))+`}`), "too large")
+	expect.Says(t, call(t, host, "a__deploy", `{"text":`+wire.Quote(strings.Repeat("a ", 150_000))+`}`), "too large")
 	w := ask(t, proxy, wire.Modern, "ana", "a__deploy", `{"private":"words"}`)
-	mentions(t, call(t, host, "a__deploy", `{}`), "refused", "approvals.per_user")
+	expect.Says(t, call(t, host, "a__deploy", `{}`), "refused", "approvals.per_user")
 	body := harness.Receive(t, "the second try", bodies)
-	mentions(t, body, w.id, `"user":"ana"`, `"name":"deploy"`)
-	equal(t, "the arguments were sent", strings.Contains(body, "words"), false)
+	expect.Says(t, body, w.id, `"user":"ana"`, `"name":"deploy"`)
+	expect.Equal(t, "the arguments were sent", strings.Contains(body, "words"), false)
 	ask(t, proxy, wire.Modern, "cy", "a__deploy", `{}`)
 }
 
 func TestMistakesInApprovalsAreNamed(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t, Map{"approvals": Map{"expires": "40d", "webhook": Map{"url": "hooks", "secret": "short"}}})
-	mentions(t, run(t, site, 1, "check"), "at most 30d", "http or https", "too short")
+	expect.Says(t, run(t, site, 1, "check"), "at most 30d", "http or https", "too short")
 }

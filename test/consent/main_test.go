@@ -2,7 +2,6 @@
 package consent
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
@@ -18,22 +17,6 @@ func keyOf(user string) string { return "key-of-" + user + "-0123456789" }
 
 func member(user string, groups ...string) Map {
 	return Map{"user": user, "key": keyOf(user), "groups": append([]string{}, groups...)}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
-func mentions(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
 }
 
 // outcome puts the end of a call into words, which start with "ok", "refused" or "error".

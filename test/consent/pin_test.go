@@ -7,12 +7,16 @@ import (
 	"sync/atomic"
 	"testing"
 
-	_ "modernc.org/sqlite" // the driver
+	"github.com/patchbay-mcp/patchbay/internal/expect"
+
+	_ "modernc.org/sqlite"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
 )
+
+// the driver
 
 func described(text string) peer.Tool {
 	return peer.Tool{Members: `{"description":` + wire.Quote(text) + `}`, Run: peer.Echo.Run}
@@ -47,30 +51,30 @@ func TestEnforceHoldsAToolUntilItIsAcceptedOrChangesBack(t *testing.T) {
 	server.SetTool("find", described("Finds.\u200d\U000e0041\ufe0f\x1b[2J"))
 	awaitListed(t, host, "a__find", false)
 	harness.Receive(t, "the notice of the hold", notices)
-	mentions(t, call(t, host, "a__find", `{}`), "error", "has changed", "pins accept")
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
-	mentions(t, call(t, host, "a__steady", `{}`), "ok")
-	mentions(t, run(t, site, 0, "pins", "diff"), `- description: "Finds."`, `+ description: "Finds.\u200d\udb40\udc41\ufe0f\u001b[2J"`)
+	expect.Says(t, call(t, host, "a__find", `{}`), "error", "has changed", "pins accept")
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
+	expect.Says(t, call(t, host, "a__steady", `{}`), "ok")
+	expect.Says(t, run(t, site, 0, "pins", "diff"), `- description: "Finds."`, `+ description: "Finds.\u200d\udb40\udc41\ufe0f\u001b[2J"`)
 
 	server.SetTool("find", described("Newer."))
 	harness.Eventually(t, "the newer change is seen", func() bool { tools(t, host); return len(entries(site, "pin/change")) == 2 })
-	mentions(t, run(t, site, 1, "pins", "accept", "a"), "after pins diff")
+	expect.Says(t, run(t, site, 1, "pins", "accept", "a"), "after pins diff")
 
 	server.SetTool("find", described("Finds."))
 	awaitListed(t, host, "a__find", true)
 	harness.Receive(t, "the notice of the release", notices)
-	equal(t, "the diff after changing back", site.Run("pins", "diff", "a").Stdout, "")
+	expect.Equal(t, "the diff after changing back", site.Run("pins", "diff", "a").Stdout, "")
 
 	server.SetTool("find", described("Better."))
 	server.SetTool("extra", peer.Echo)
 	harness.Eventually(t, "the new tool is held", func() bool { return strings.Contains(call(t, host, "a__extra", `{}`), "is new") })
 	run(t, site, 1, "pins", "accept", "a", "steady")
 	run(t, site, 1, "pins", "accept", "nobody")
-	mentions(t, run(t, site, 0, "pins", "accept", "a", "find"), "Better.")
+	expect.Says(t, run(t, site, 0, "pins", "accept", "a", "find"), "Better.")
 	awaitListed(t, host, "Better.", true)
-	mentions(t, call(t, host, "a__find", `{}`), "ok")
-	mentions(t, call(t, host, "a__extra", `{}`), "is new")
-	equal(t, "acceptances on the trail", len(entries(site, "pin/accept")), 1)
+	expect.Says(t, call(t, host, "a__find", `{}`), "ok")
+	expect.Says(t, call(t, host, "a__extra", `{}`), "is new")
+	expect.Equal(t, "acceptances on the trail", len(entries(site, "pin/accept")), 1)
 }
 
 func TestAcceptingTellsHosts(t *testing.T) {
@@ -81,9 +85,9 @@ func TestAcceptingTellsHosts(t *testing.T) {
 	notices := make(chan string, 100)
 	host := site.Serve().Connect("ws", &peer.Host{Revision: wire.LatestLegacy, Notice: func(method string, _ wire.JSON) { notices <- method }})
 	awaitListed(t, host, "a__steady", true)
-	mentions(t, call(t, host, "a__find", `{}`), "has changed")
+	expect.Says(t, call(t, host, "a__find", `{}`), "has changed")
 	run(t, site, 0, "pins", "accept", "a")
-	equal(t, "the notice", harness.Receive(t, "a notice", notices), wire.Forms[wire.Tools].Notice)
+	expect.Equal(t, "the notice", harness.Receive(t, "a notice", notices), wire.Forms[wire.Tools].Notice)
 	awaitListed(t, host, "a__find", true)
 }
 
@@ -93,13 +97,13 @@ func TestWarnRecordsAChangeOnceAndLetsCallsGo(t *testing.T) {
 	server.SetTool("find", peer.Tool{Members: `{"title":"A","annotations":{"x":1,"y":2}}`, Run: peer.Echo.Run})
 	run(t, site, 0, "call", "a__find")
 	server.SetTool("find", peer.Tool{Members: `{"annotations":{ "y": 2, "x": 1 },"title":"\u0041"}`, Run: peer.Echo.Run})
-	equal(t, "the log after a new spelling", site.Run("call", "a__find").Stderr, "")
+	expect.Equal(t, "the log after a new spelling", site.Run("call", "a__find").Stderr, "")
 	server.SetTool("find", described("Changed."))
-	mentions(t, run(t, site, 0, "call", "a__find"), "has changed")
-	equal(t, "the log of the next run", site.Run("call", "a__find").Stderr, "")
-	equal(t, "changes on the trail", len(entries(site, "pin/change")), 1)
-	mentions(t, run(t, site, 0, "pins", "list"), "original", "unaccepted")
-	mentions(t, run(t, site, 0, "pins", "diff", "--json"), `"current":{"description":"Changed."`)
+	expect.Says(t, run(t, site, 0, "call", "a__find"), "has changed")
+	expect.Equal(t, "the log of the next run", site.Run("call", "a__find").Stderr, "")
+	expect.Equal(t, "changes on the trail", len(entries(site, "pin/change")), 1)
+	expect.Says(t, run(t, site, 0, "pins", "list"), "original", "unaccepted")
+	expect.Says(t, run(t, site, 0, "pins", "diff", "--json"), `"current":{"description":"Changed."`)
 }
 
 func TestAStoreThatCannotBeWrittenStopsCallsOnlyUnderEnforce(t *testing.T) {
@@ -114,9 +118,9 @@ func TestAStoreThatCannotBeWrittenStopsCallsOnlyUnderEnforce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	mentions(t, run(t, site, 0, "call", "a__find"), "the disk is full")
+	expect.Says(t, run(t, site, 0, "call", "a__find"), "the disk is full")
 	site.Env = []string{"PATCHBAY_PINNING=enforce"}
-	mentions(t, run(t, site, 1, "call", "a__find"), "cannot be checked")
+	expect.Says(t, run(t, site, 1, "call", "a__find"), "cannot be checked")
 }
 
 // shaped lists one tool, with the description that the request leads to.
@@ -142,15 +146,15 @@ func TestToolsMayVaryByCapabilitiesButNotToEscapeAHold(t *testing.T) {
 	plain := connect(`{}`)
 	awaitListed(t, plain, "For {}", true)
 	awaitListed(t, connect(`{"sampling":{}}`), "sampling", true)
-	equal(t, "alarms", len(entries(proxy.Site, "pin/change")), 0)
-	equal(t, "variants on the trail", len(entries(proxy.Site, "pin/variant")), 1)
+	expect.Equal(t, "alarms", len(entries(proxy.Site, "pin/change")), 0)
+	expect.Equal(t, "variants on the trail", len(entries(proxy.Site, "pin/variant")), 1)
 
 	turned.Store(true)
 	early := connect(`{"elicitation":{}}`)
 	tools(t, early) // it may get the change as a variant, since the plain list was fetched a moment ago
 	awaitListed(t, plain, "a__find", false)
 	awaitListed(t, early, "a__find", false)
-	equal(t, "the list of yet another kind of host", tools(t, connect(`{"elicitation":{},"sampling":{}}`)), "[]")
+	expect.Equal(t, "the list of yet another kind of host", tools(t, connect(`{"elicitation":{},"sampling":{}}`)), "[]")
 	run(t, proxy.Site, 0, "pins", "accept", "a")
 	awaitListed(t, plain, "Turned.", true)
 	awaitListed(t, early, "Turned.", true)
@@ -175,5 +179,5 @@ func TestEachUserOfAPersonalServerHasTheirOwnPins(t *testing.T) {
 	awaitListed(t, bo, "For bo", true)
 	turned.Store(true)
 	awaitListed(t, bo, "a__find", false)
-	mentions(t, tools(t, ana), "For ana")
+	expect.Says(t, tools(t, ana), "For ana")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -69,7 +70,7 @@ func TestArgumentsAreHeldAgainstTheSchema(t *testing.T) {
 			t.Errorf("%.100s with %s:\n got %s\nwant %s", c.schema, c.arguments, got, c.want)
 		}
 	}
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), forwarded)
-	equal(t, "a server without validate_arguments", call(t, host, "loose__t1", `{"x":5}`), `ok: {"x":5}`)
-	mentions(t, string(entries(proxy.Site, wire.CallTool)[1]), `"denied"`, "validate_arguments")
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), forwarded)
+	expect.Equal(t, "a server without validate_arguments", call(t, host, "loose__t1", `{"x":5}`), `ok: {"x":5}`)
+	expect.Says(t, string(entries(proxy.Site, wire.CallTool)[1]), `"denied"`, "validate_arguments")
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -34,12 +35,12 @@ func TestAnOddSchemaGivesAFormOfBoundedSizeThatWorks(t *testing.T) {
 	admin := signIn(t, awaitReady(t, harness.Serve(t, Map{"servers": Map{"a": harness.Entry(t, "http", server, nil)}})), "")
 	for _, tool := range []string{"wide", "enums"} {
 		page := admin.page("/ui/catalog/tool?name=a__" + tool)
-		equal(t, tool+" has its last field", strings.Contains(page, `name="arg.p199"`), true)
-		equal(t, tool+" is under 2 MiB", len(page) < 2<<20, true)
+		expect.Equal(t, tool+" has its last field", strings.Contains(page, `name="arg.p199"`), true)
+		expect.Equal(t, tool+" is under 2 MiB", len(page) < 2<<20, true)
 	}
 
 	const path = "/ui/catalog/tool?name=a__names"
-	mentions(t, "the result", words(admin.post(path, url.Values{"arg.csrf": {"x"}, "arg.a\r\nb": {"y"}}).ok().body), `{"csrf":"x","a\nb":"y"}`)
+	expect.Mentions(t, "the result", words(admin.post(path, url.Values{"arg.csrf": {"x"}, "arg.a\r\nb": {"y"}}).ok().body), `{"csrf":"x","a\nb":"y"}`)
 }
 
 func TestDeepArgumentsDoNotSwellTheApprovalsPage(t *testing.T) {
@@ -61,8 +62,8 @@ func TestDeepArgumentsDoNotSwellTheApprovalsPage(t *testing.T) {
 		return len(requests) == 1
 	})
 	page := admin.page("/ui/approvals")
-	equal(t, "the arguments are whole", strings.Contains(page, "the end"), true)
-	equal(t, "the page is under 1 MiB", len(page) < 1<<20, true)
+	expect.Equal(t, "the arguments are whole", strings.Contains(page, "the end"), true)
+	expect.Equal(t, "the page is under 1 MiB", len(page) < 1<<20, true)
 	admin.post("/ui/approvals/"+requests[0].Get("id").Text()+"/deny", nil).ok()
-	must(t, harness.Receive(t, "the call's end", ended))
+	expect.Must(t, harness.Receive(t, "the call's end", ended))
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -65,8 +66,8 @@ func TestInABrowser(t *testing.T) {
 		if !t.Run(step.name, func(t *testing.T) {
 			s.t = t
 			step.run()
-			equal(t, "the browser's complaints", strings.Join(s.complaints(s.proxy.URL), "\n"), "")
-			equal(t, "requests to the markup's address", s.trapped.Load(), 0)
+			expect.Equal(t, "the browser's complaints", strings.Join(s.complaints(s.proxy.URL), "\n"), "")
+			expect.Equal(t, "requests to the markup's address", s.trapped.Load(), 0)
 		}) {
 			return
 		}
@@ -77,7 +78,7 @@ func TestInABrowser(t *testing.T) {
 func (s *tour) inert() {
 	s.t.Helper()
 	s.awaitText("<script data-x>")
-	equal(s.t, "a script ran, or an element was made", s.eval(`"ran" in window || !!document.querySelector("[data-x]")`), "false")
+	expect.Equal(s.t, "a script ran, or an element was made", s.eval(`"ran" in window || !!document.querySelector("[data-x]")`), "false")
 }
 
 func (s *tour) enter() {
@@ -115,17 +116,17 @@ func (s *tour) readTrail() {
 	s.awaitText(`{"note":"by keyboard"}`)
 	s.eval(`window.same = true; document.querySelector("tbody a").focus()`)
 	_, err := s.ana.Call(harness.Context(s.t), "desk__file", `{"note":`+wire.Quote(s.markup)+`}`)
-	must(s.t, err)
+	expect.Must(s.t, err)
 	s.awaitText("An update waits")
-	equal(s.t, "the link keeps the focus", s.eval(`document.activeElement.tagName`).Text(), "A")
+	expect.Equal(s.t, "the link keeps the focus", s.eval(`document.activeElement.tagName`).Text(), "A")
 	s.click("h1", "")
 	s.inert()
-	equal(s.t, "it is the same page", s.eval(`window.same`), wire.True)
+	expect.Equal(s.t, "it is the same page", s.eval(`window.same`), wire.True)
 
 	s.click("[name=user]", "")
 	s.write("root")
 	s.follow("button", "Filter")
-	omits(s.t, "root's calls", s.eval(`document.querySelector("tbody").innerText`).Text(), "ana")
+	expect.Omits(s.t, "root's calls", s.eval(`document.querySelector("tbody").innerText`).Text(), "ana")
 	s.follow("tbody a", "")
 	s.awaitText("tools/call by root on desk")
 	s.awaitText("by keyboard")
@@ -140,17 +141,17 @@ func (s *tour) approve() {
 	}()
 	s.inert()
 	s.fits("the request")
-	equal(s.t, "calls that have ended", len(ended), 0)
+	expect.Equal(s.t, "calls that have ended", len(ended), 0)
 	s.follow("button", "Approve")
 	s.awaitText("Approved.")
-	mentions(s.t, "the call's result", harness.Receive(s.t, "the call's end", ended), `{"env":"prod"`, "<nil>")
+	expect.Mentions(s.t, "the call's result", harness.Receive(s.t, "the call's end", ended), `{"env":"prod"`, "<nil>")
 }
 
 func (s *tour) acceptPin() {
 	s.server.SetTool("file", s.hostileTool("Files a note, and mails it. "))
 	harness.Eventually(s.t, "the change shows", func() bool {
 		_, err := s.ana.Request(harness.Context(s.t), "tools/list", "")
-		must(s.t, err)
+		expect.Must(s.t, err)
 		s.open(s.proxy.URL + "/ui/pins")
 		return s.eval(`!!document.querySelector("ins")`) == wire.True
 	})
@@ -165,7 +166,7 @@ func (s *tour) fits(what string) {
 	s.t.Helper()
 	s.resize(375, 700)
 	s.eval(`document.querySelectorAll("details").forEach((part) => part.open = true)`)
-	equal(s.t, what+": pixels beyond the screen", s.eval(`document.documentElement.scrollWidth - document.documentElement.clientWidth`), "0")
+	expect.Equal(s.t, what+": pixels beyond the screen", s.eval(`document.documentElement.scrollWidth - document.documentElement.clientWidth`), "0")
 	s.resize(1280, 800)
 }
 
@@ -181,12 +182,12 @@ func (s *tour) visitEveryPage() {
 			path = r.path
 		}
 		s.open(s.proxy.URL + path)
-		equal(s.t, path+": status", s.eval(`performance.getEntriesByType("navigation")[0].responseStatus`), "200")
+		expect.Equal(s.t, path+": status", s.eval(`performance.getEntriesByType("navigation")[0].responseStatus`), "200")
 		if s.fits(path); marked {
 			s.inert()
 		}
 		const unlabelled = `[...document.querySelectorAll("input:not([type=hidden], [hidden]), select, textarea")].filter((field) => !field.labels.length).length`
-		equal(s.t, path+": fields with no label", s.eval(unlabelled), "0")
+		expect.Equal(s.t, path+": fields with no label", s.eval(unlabelled), "0")
 	}
 }
 
@@ -195,7 +196,7 @@ func (s *tour) signOut() {
 	// As another tab would.
 	s.eval(`fetch("/ui/sign-out", {method: "POST"}).then((response) => response.status)`)
 	s.awaitText("You are signed out")
-	equal(s.t, "the refusals", refusedPaths(s.proxy), "")
+	expect.Equal(s.t, "the refusals", refusedPaths(s.proxy), "")
 	s.follow("button", "Sign out")
 	s.follow("a", "Sign in again")
 	s.awaitText("Sign in to Patchbay")
@@ -207,5 +208,5 @@ func (s *tour) useToken() {
 	s.proxy = harness.Serve(s.t, Map{})
 	s.open(s.proxy.URL + "/ui/?token=" + tokenOf(s.t, s.proxy))
 	s.awaitText("no servers")
-	equal(s.t, "the address and the cookies that a script sees", s.eval(`location.href + document.cookie`).Text(), s.proxy.URL+"/ui/")
+	expect.Equal(s.t, "the address and the cookies that a script sees", s.eval(`location.href + document.cookie`).Text(), s.proxy.URL+"/ui/")
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
@@ -41,7 +42,7 @@ func startChromium(t *testing.T) *chromium {
 	}
 	// Its helpers may still be writing here when the test ends, which t.TempDir would take for a failure.
 	profile, err := os.MkdirTemp("", "chromium")
-	must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(profile) })
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
@@ -57,7 +58,7 @@ func startChromium(t *testing.T) *chromium {
 	cmd.Stderr, cmd.WaitDelay = &log, 5*time.Second
 	cmd.Env = append(os.Environ(), "XDG_CONFIG_HOME="+profile, "XDG_CACHE_HOME="+profile)
 	t.Cleanup(kill)
-	must(t, cmd.Start())
+	expect.Must(t, cmd.Start())
 	exited := make(chan struct{})
 	go func() { defer close(exited); _ = cmd.Wait() }()
 	t.Cleanup(func() {
@@ -75,7 +76,7 @@ func startChromium(t *testing.T) *chromium {
 
 	c := &chromium{t: t, answers: make(chan wire.JSON, 2)}
 	c.socket, _, err = websocket.DefaultDialer.DialContext(harness.Context(t), found(t, devTools, log.String()), nil) //nolint:bodyclose // the socket owns it
-	must(t, err)
+	expect.Must(t, err)
 	var reading sync.WaitGroup
 	reading.Go(c.read)
 	t.Cleanup(func() {
@@ -118,7 +119,7 @@ func (c *chromium) try(method string, params Map) wire.JSON {
 	if c.session != "" {
 		command["sessionId"] = c.session
 	}
-	must(c.t, c.socket.WriteJSON(command))
+	expect.Must(c.t, c.socket.WriteJSON(command))
 	return harness.Receive(c.t, "the answer to "+method, c.answers)
 }
 
@@ -233,7 +234,7 @@ func (c *chromium) tabTo(selector, text string) {
 	arrived := script(`document.activeElement.matches(%s) && document.activeElement.innerText.includes(%s)`, selector, text)
 	for range 60 {
 		if c.eval(arrived) == wire.True {
-			equal(c.t, "the outline of "+selector, c.eval(`getComputedStyle(document.activeElement).outlineStyle`).Text(), "solid")
+			expect.Equal(c.t, "the outline of "+selector, c.eval(`getComputedStyle(document.activeElement).outlineStyle`).Text(), "solid")
 			return
 		}
 		c.press("Tab")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/oauth/oauthtest"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
@@ -46,8 +47,8 @@ func awaitRequest(t *testing.T, proxy *harness.Proxy, admin *visitor, key, tool 
 
 func refusedWith(t *testing.T, got answer, status int, text string) {
 	t.Helper()
-	equal(t, "the status of "+got.path, got.status, status)
-	mentions(t, got.path, words(got.body), text)
+	expect.Equal(t, "the status of "+got.path, got.status, status)
+	expect.Mentions(t, got.path, words(got.body), text)
 }
 
 func TestApprovalsAreDecidedByTheCommandsRules(t *testing.T) {
@@ -56,23 +57,23 @@ func TestApprovalsAreDecidedByTheCommandsRules(t *testing.T) {
 	config["auth"] = team()
 	proxy := harness.Serve(t, config)
 	root := signIn(t, proxy, keyOf("root"))
-	mentions(t, "the empty page", root.page("/ui/approvals"), "No call waits")
+	expect.Mentions(t, "the empty page", root.page("/ui/approvals"), "No call waits")
 
 	id, ended := awaitRequest(t, proxy, root, keyOf("ben"), "send", "{\"to\":\"<i>x</i>\u200d\"}")
 	page := root.page("/ui/approvals")
-	mentions(t, "the page", words(page), "ben asks for send on pay", "two (approvers: ops, sales)", `<i>x</i>\u200d`)
-	omits(t, "the page", page, "<i>", "\u200d")
+	expect.Mentions(t, "the page", words(page), "ben asks for send on pay", "two (approvers: ops, sales)", `<i>x</i>\u200d`)
+	expect.Omits(t, "the page", page, "<i>", "\u200d")
 	path := "/ui/approvals/" + id + "/approve"
 	refusedWith(t, signIn(t, proxy, keyOf("ana")).post(path, nil), http.StatusForbidden, "auth.admins")
 	refusedWith(t, root.post(path, url.Values{"reason": {strings.Repeat("x", 501)}}), http.StatusBadRequest, "too long")
-	mentions(t, "the answer", root.post(path, url.Values{"reason": {"checked"}}).ok().body, "Approved.")
-	mentions(t, "the result", harness.Receive(t, "the result", ended), `"to"`)
+	expect.Mentions(t, "the answer", root.post(path, url.Values{"reason": {"checked"}}).ok().body, "Approved.")
+	expect.Mentions(t, "the result", harness.Receive(t, "the result", ended), `"to"`)
 	refusedWith(t, root.post(path, nil), http.StatusNotFound, "no longer waits")
 
 	id, ended = awaitRequest(t, proxy, root, keyOf("ben"), "send", `{"to":"y"}`)
 	denial := root.api(http.MethodPost, "/api/approvals/"+id+"/deny", `{"reason":"wrong payee"}`).ok()
-	equal(t, "the state", wire.JSON(denial.body).Get("state"), `"denied"`)
-	mentions(t, "the refusal", harness.Receive(t, "the refusal", ended), "root denied", "wrong payee")
+	expect.Equal(t, "the state", wire.JSON(denial.body).Get("state"), `"denied"`)
+	expect.Mentions(t, "the refusal", harness.Receive(t, "the refusal", ended), "root denied", "wrong payee")
 	refusedWith(t, root.post("/ui/approvals/"+id+"/approve", nil), http.StatusConflict, "already denied by root")
 
 	own, _ := awaitRequest(t, proxy, root, keyOf("root"), "send", `{}`)
@@ -80,12 +81,12 @@ func TestApprovalsAreDecidedByTheCommandsRules(t *testing.T) {
 	others, _ := awaitRequest(t, proxy, root, keyOf("ben"), "refund", `{}`)
 	refusedWith(t, root.post("/ui/approvals/"+others+"/deny", nil), http.StatusForbidden, "none of the groups")
 	page = root.page("/ui/approvals")
-	mentions(t, "the page", page, "your own request", "none of the groups")
-	omits(t, "the page", page, ">Approve<")
+	expect.Mentions(t, "the page", page, "your own request", "none of the groups")
+	expect.Omits(t, "the page", page, ">Approve<")
 
 	decisions := root.json("/api/trail?method=approval/approve&method=approval/deny").Get("entries")
-	equal(t, "who decided", column(decisions, "user"), "root root")
-	equal(t, "why", column(decisions, "arguments", "reason"), "wrong payee checked")
+	expect.Equal(t, "who decided", column(decisions, "user"), "root root")
+	expect.Equal(t, "why", column(decisions, "arguments", "reason"), "wrong payee checked")
 }
 
 func TestTheTokenIsNoSecondPerson(t *testing.T) {
@@ -93,9 +94,9 @@ func TestTheTokenIsNoSecondPerson(t *testing.T) {
 	proxy := harness.Serve(t, guardedPayments(t))
 	local := signIn(t, proxy, "")
 	id, _ := awaitRequest(t, proxy, local, "", "send", `{}`)
-	mentions(t, "the page", local.page("/ui/approvals"), "patchbay approvals approve")
+	expect.Mentions(t, "the page", local.page("/ui/approvals"), "patchbay approvals approve")
 	refusedWith(t, local.post("/ui/approvals/"+id+"/approve", nil), http.StatusForbidden, "second person")
-	equal(t, "what waits", column(local.json("/api/approvals").Get("requests"), "id"), id)
+	expect.Equal(t, "what waits", column(local.json("/api/approvals").Get("requests"), "id"), id)
 }
 
 func TestAcceptingAPinCoversOnlyWhatWasShown(t *testing.T) {
@@ -108,7 +109,7 @@ func TestAcceptingAPinCoversOnlyWhatWasShown(t *testing.T) {
 	root, host := signIn(t, proxy, keyOf("root")), proxy.Connect("http", &peer.Host{Revision: wire.Modern, Key: keyOf("ana")})
 	listed := func() bool {
 		result, err := host.Request(harness.Context(t), "tools/list", "")
-		must(t, err)
+		expect.Must(t, err)
 		return strings.Contains(string(result), "files__find")
 	}
 	change := func(description, part string) (accept string) {
@@ -121,25 +122,25 @@ func TestAcceptingAPinCoversOnlyWhatWasShown(t *testing.T) {
 		return accept
 	}
 	harness.Eventually(t, "the tool is listed", listed)
-	mentions(t, "the empty page", root.page("/ui/pins"), "No change waits")
+	expect.Mentions(t, "the empty page", root.page("/ui/pins"), "No change waits")
 
 	first := change("Finds <b>any</b>\u200d\U000e0041 file.", "any")
 	page := root.page("/ui/pins")
-	mentions(t, "the page", page, first, "Finds <mark>a</mark> file.", `Finds <mark>&lt;b&gt;any&lt;/b&gt;\u200d\udb40\udc41</mark> file.`)
-	omits(t, "the page", page, "<b>", "\u200d", "\U000e0041")
+	expect.Mentions(t, "the page", page, first, "Finds <mark>a</mark> file.", `Finds <mark>&lt;b&gt;any&lt;/b&gt;\u200d\udb40\udc41</mark> file.`)
+	expect.Omits(t, "the page", page, "<b>", "\u200d", "\U000e0041")
 
 	// Looking at the console must not count as the pins diff that pins accept relies on.
-	mentions(t, "the command's diff", proxy.Run("pins", "diff").Stdout, "any")
+	expect.Mentions(t, "the command's diff", proxy.Run("pins", "diff").Stdout, "any")
 	second := change("Finds newer files.", "newer")
-	mentions(t, "the command's refusal", proxy.Run("pins", "accept", "files").Stderr, "after pins diff")
+	expect.Mentions(t, "the command's refusal", proxy.Run("pins", "accept", "files").Stderr, "after pins diff")
 
 	refusedWith(t, root.post(first, nil), http.StatusConflict, "no longer waits")
-	equal(t, "whether the tool is listed", listed(), false)
-	mentions(t, "the answer", root.post(second, nil).ok().body, "Accepted.")
+	expect.Equal(t, "whether the tool is listed", listed(), false)
+	expect.Mentions(t, "the answer", root.post(second, nil).ok().body, "Accepted.")
 	harness.Eventually(t, "the tool is released", listed)
 	accepted := root.json("/api/trail?method=pin/accept").Get("entries")
-	equal(t, "who accepted", column(accepted, "user"), "root")
-	equal(t, "what", "/ui/pins/files/"+column(accepted, "arguments", "digest")+"/accept", second)
+	expect.Equal(t, "who accepted", column(accepted, "user"), "root")
+	expect.Equal(t, "what", "/ui/pins/files/"+column(accepted, "arguments", "digest")+"/accept", second)
 }
 
 func TestAUserSeesAndUnlinksOnlyTheirOwnAccounts(t *testing.T) {
@@ -155,20 +156,20 @@ func TestAUserSeesAndUnlinksOnlyTheirOwnAccounts(t *testing.T) {
 		accounts := v.json("/api/accounts").Get("accounts")
 		return column(accounts, "server") + ": " + column(accounts, "linked")
 	}
-	mentions(t, "ana's start page", ana.page("/ui/"), proxy.URL+"/connect/crm", "not linked")
-	mentions(t, "ben's", ben.page("/ui/accounts"), "None of your servers")
+	expect.Mentions(t, "ana's start page", ana.page("/ui/"), proxy.URL+"/connect/crm", "not linked")
+	expect.Mentions(t, "ben's", ben.page("/ui/accounts"), "None of your servers")
 	link := func(v *visitor) {
-		mentions(t, "the last page", v.post("/connect/crm", url.Values{"consent": {v.get("/connect/crm").field("consent")}}).ok().body, "is linked")
+		expect.Mentions(t, "the last page", v.post("/connect/crm", url.Values{"consent": {v.get("/connect/crm").field("consent")}}).ok().body, "is linked")
 	}
 	link(ana)
-	equal(t, "ana's accounts", linked(ana), "crm: true")
-	equal(t, "the admin's", linked(root), "crm pager: false false")
-	omits(t, "ana's answers", ana.page("/ui/accounts")+string(ana.json("/api/accounts")), "secret-", "pager")
+	expect.Equal(t, "ana's accounts", linked(ana), "crm: true")
+	expect.Equal(t, "the admin's", linked(root), "crm pager: false false")
+	expect.Omits(t, "ana's answers", ana.page("/ui/accounts")+string(ana.json("/api/accounts")), "secret-", "pager")
 
 	link(root)
 	refusedWith(t, ben.post("/ui/accounts/crm/unlink", nil), http.StatusNotFound, "no server of this name")
-	mentions(t, "the answer", ana.post("/ui/accounts/crm/unlink", nil).ok().body, "Unlinked.", "not linked")
-	equal(t, "the admin's after that", linked(root), "crm pager: true false")
-	equal(t, "whether the tokens were revoked", len(issuer.Requests("revoke")) > 0, true)
-	equal(t, "who is on record", column(root.json("/api/trail?method=account/unlink").Get("entries"), "user"), "ana")
+	expect.Mentions(t, "the answer", ana.post("/ui/accounts/crm/unlink", nil).ok().body, "Unlinked.", "not linked")
+	expect.Equal(t, "the admin's after that", linked(root), "crm pager: true false")
+	expect.Equal(t, "whether the tokens were revoked", len(issuer.Requests("revoke")) > 0, true)
+	expect.Equal(t, "who is on record", column(root.json("/api/trail?method=account/unlink").Get("entries"), "user"), "ana")
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
@@ -20,26 +21,26 @@ func TestOddRequestsGetPlainAnswersUnderThePolicy(t *testing.T) {
 	v := oneStep(signIn(t, proxy, ""))
 	check := func(what string, got answer, status int) answer {
 		t.Helper()
-		equal(t, what, got.status, status)
+		expect.Equal(t, what, got.status, status)
 		policy := got.header.Get("Content-Security-Policy")
-		mentions(t, what+": the policy", policy, "default-src 'none'", "script-src 'self';", "frame-ancestors 'none'", "form-action 'self'")
-		omits(t, what+": the policy", policy, "unsafe", "*")
-		equal(t, what+": sniffing", got.header.Get("X-Content-Type-Options"), "nosniff")
+		expect.Mentions(t, what+": the policy", policy, "default-src 'none'", "script-src 'self';", "frame-ancestors 'none'", "form-action 'self'")
+		expect.Omits(t, what+": the policy", policy, "unsafe", "*")
+		expect.Equal(t, what+": sniffing", got.header.Get("X-Content-Type-Options"), "nosniff")
 		return got
 	}
-	equal(t, "caching", check("a page", v.get("/ui/"), 200).header.Get("Cache-Control"), "no-store")
-	equal(t, "a body", check("HEAD", v.send("HEAD", "/ui/", ""), 200).body, "")
+	expect.Equal(t, "caching", check("a page", v.get("/ui/"), 200).header.Get("Cache-Control"), "no-store")
+	expect.Equal(t, "a body", check("HEAD", v.send("HEAD", "/ui/", ""), 200).body, "")
 	check("a stranger", stranger(t, proxy).get("/ui/"), 401)
-	omits(t, "the error page", check("no page", v.get("/ui/%3Cb%3E"), 404).body, "<b>")
-	mentions(t, "the API's error", wire.JSON(check("no route", v.api("GET", "/api/none", ""), 404).body).Get("error").Text(), "nothing")
-	equal(t, "Allow", check("DELETE", v.api("DELETE", "/api/overview", ""), 405).header.Get("Allow"), "GET, HEAD")
-	equal(t, "Allow", check("signing out by a link", v.get("/ui/sign-out"), 405).header.Get("Allow"), "POST")
+	expect.Omits(t, "the error page", check("no page", v.get("/ui/%3Cb%3E"), 404).body, "<b>")
+	expect.Mentions(t, "the API's error", wire.JSON(check("no route", v.api("GET", "/api/none", ""), 404).body).Get("error").Text(), "nothing")
+	expect.Equal(t, "Allow", check("DELETE", v.api("DELETE", "/api/overview", ""), 405).header.Get("Allow"), "GET, HEAD")
+	expect.Equal(t, "Allow", check("signing out by a link", v.get("/ui/sign-out"), 405).header.Get("Allow"), "POST")
 	preflight := stranger(t, proxy).send("OPTIONS", "/api/overview", "", "Origin", "http://127.0.0.1:1", "Access-Control-Request-Method", "GET")
-	equal(t, "CORS", check("a preflight", preflight, 401).header.Get("Access-Control-Allow-Origin"), "")
+	expect.Equal(t, "CORS", check("a preflight", preflight, 401).header.Get("Access-Control-Allow-Origin"), "")
 	check("a broken form", v.send("POST", "/ui/sign-in", "token=%zz", "Content-Type", "application/x-www-form-urlencoded"), 400)
 
 	script := check("the script", stranger(t, proxy).get("/ui/static/console.js"), 200)
-	mentions(t, "its type", script.header.Get("Content-Type"), "text/javascript")
+	expect.Mentions(t, "its type", script.header.Get("Content-Type"), "text/javascript")
 	check("the script again", v.get("/ui/static/console.js", "If-None-Match", script.header.Get("Etag")), 304)
 	check("a template", v.get("/ui/static/..%2Ftemplates%2Flayout.html"), 404)
 	check("the folder", v.get("/ui/static/%2E"), 404)
@@ -58,11 +59,11 @@ func TestTheConsoleAnswersNoOtherNameAndLeadsNowhereElse(t *testing.T) {
 	proxy := harness.Serve(t, Map{})
 	v, token := oneStep(stranger(t, proxy)), tokenOf(t, proxy)
 	for _, path := range []string{"/ui/?token=" + token, "/api/overview", "/ui/static/console.js"} {
-		equal(t, "a rebound name at "+path, v.get(path, "Host", "rebound.example", "Authorization", "Bearer "+token).status, 403)
+		expect.Equal(t, "a rebound name at "+path, v.get(path, "Host", "rebound.example", "Authorization", "Bearer "+token).status, 403)
 	}
 	for _, path := range []string{"/ui//else.example", "/ui/..//else.example", `/ui/../\else.example`, "/ui/%2E%2E/%2Felse.example", "/ui/..%2F%5Celse.example"} {
 		to := v.get(path + "?token=" + token).header.Get("Location")
-		equal(t, path+" leads to a path, not to "+to, regexp.MustCompile(`^/[^/\\]`).MatchString(to), true)
+		expect.Equal(t, path+" leads to a path, not to "+to, regexp.MustCompile(`^/[^/\\]`).MatchString(to), true)
 	}
 }
 
@@ -73,20 +74,20 @@ func TestUnderAPublicURLsPathEveryLinkStaysBelowIt(t *testing.T) {
 		public := "http://" + ingress.Listener.Addr().String() + "/team"
 		proxy := harness.Serve(t, Map{"public_url": public, "auth": auth})
 		behind, err := url.Parse(proxy.URL)
-		must(t, err)
+		expect.Must(t, err)
 		// As nginx does by default, this replaces Host.
 		ingress.Config.Handler = http.StripPrefix("/team", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(behind) }})
 		ingress.Start()
 		t.Cleanup(ingress.Close)
-		mentions(t, "the greeting", proxy.Stdout.String(), public+"/ui/")
+		expect.Mentions(t, "the greeting", proxy.Stdout.String(), public+"/ui/")
 
 		proxy.URL = public
 		v := signIn(t, proxy, key)
-		equal(t, "without its slash", v.get("/ui").ok().path, "/team/ui/")
-		equal(t, "a form that passes the gate", v.post("/ui/none", nil, "Origin", ingress.URL).status, 404)
+		expect.Equal(t, "without its slash", v.get("/ui").ok().path, "/team/ui/")
+		expect.Equal(t, "a form that passes the gate", v.post("/ui/none", nil, "Origin", ingress.URL).status, 404)
 		for _, path := range []string{"/ui/", "/ui/catalog", "/ui/trail", "/ui/approvals", "/ui/pins", "/ui/accounts"} {
 			for _, link := range regexp.MustCompile(`(?:href|src|action)="(/[^"]*)"`).FindAllStringSubmatch(v.page(path), -1) {
-				equal(t, path+" links to "+link[1], strings.HasPrefix(link[1], "/team/"), true)
+				expect.Equal(t, path+" links to "+link[1], strings.HasPrefix(link[1], "/team/"), true)
 			}
 		}
 	}
@@ -95,13 +96,13 @@ func TestUnderAPublicURLsPathEveryLinkStaysBelowIt(t *testing.T) {
 func TestOverHTTPSTheTokensCookieIsKeptFromScriptsAndPlainHTTP(t *testing.T) {
 	t.Parallel()
 	proxy := harness.Serve(t, Map{"public_url": "https://mcp.example.com"})
-	mentions(t, "the cookie", oneStep(stranger(t, proxy)).get("/ui/?token="+tokenOf(t, proxy)).header.Get("Set-Cookie"), "HttpOnly", "Secure", "SameSite=Lax")
+	expect.Mentions(t, "the cookie", oneStep(stranger(t, proxy)).get("/ui/?token="+tokenOf(t, proxy)).header.Get("Set-Cookie"), "HttpOnly", "Secure", "SameSite=Lax")
 }
 
 func TestTheManualHasEveryRouteOfTheAPIAndNoOther(t *testing.T) {
 	t.Parallel()
 	manual, err := os.ReadFile("../../docs/console.md")
-	must(t, err)
+	expect.Must(t, err)
 	documented := map[string]bool{}
 	for _, match := range regexp.MustCompile("`((?:GET|POST) /api/[^`?]*)").FindAllStringSubmatch(string(manual), -1) {
 		documented[match[1]] = true

@@ -10,6 +10,7 @@ import (
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/console"
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/idp"
@@ -55,14 +56,14 @@ func TestEveryRouteButOnesOwnAccountsIsForAdmins(t *testing.T) {
 	own := regexp.MustCompile(`^/(ui|api)/accounts`)
 	for _, r := range guardedRoutes(t) {
 		what := r.method + " " + r.pattern + " for "
-		equal(t, what+"a stranger", nobody.ask(r).status, 401)
-		equal(t, what+"a stranger without auth", tokenless.ask(r).status, 401)
+		expect.Equal(t, what+"a stranger", nobody.ask(r).status, 401)
+		expect.Equal(t, what+"a stranger without auth", tokenless.ask(r).status, 401)
 		for name, member := range members {
 			if got := member.ask(r); r.path == "/ui/" {
-				equal(t, what+name+" leads to", got.ok().path, "/ui/accounts")
-				omits(t, "their navigation", got.body, "/ui/trail")
+				expect.Equal(t, what+name+" leads to", got.ok().path, "/ui/accounts")
+				expect.Omits(t, "their navigation", got.body, "/ui/trail")
 			} else {
-				equal(t, what+name+" is forbidden", got.status == 403 && strings.Contains(got.body, "admins"), !own.MatchString(r.path))
+				expect.Equal(t, what+name+" is forbidden", got.status == 403 && strings.Contains(got.body, "admins"), !own.MatchString(r.path))
 			}
 		}
 	}
@@ -82,7 +83,7 @@ func TestEveryChangeNeedsTheProofOfItsOwnUserAndOrigin(t *testing.T) {
 		}
 		refused := func(what string, got answer, reason string) {
 			t.Helper()
-			equal(t, r.pattern+", "+what, got.status == 403 && strings.Contains(got.body, reason), true)
+			expect.Equal(t, r.pattern+", "+what, got.status == 403 && strings.Contains(got.body, reason), true)
 		}
 		refused("no proof", root.send(r.method, r.path, "{}"), "load the page again")
 		refused("the proof in the query", root.send(r.method, r.path+"?csrf="+root.proof, ""), "load the page again")
@@ -92,12 +93,12 @@ func TestEveryChangeNeedsTheProofOfItsOwnUserAndOrigin(t *testing.T) {
 			// An ingress may add this to whatever a browser sends.
 			refused(name+", with Bearer", root.post(r.path, nil, append(headers, "Authorization", "Bearer "+root.secret)...), "another site")
 		}
-		omits(t, r.pattern+" with its proof", root.post(r.path, nil, "Origin", proxy.URL, "Patchbay-Csrf", root.proof).body, "load the page again", "another site")
+		expect.Omits(t, r.pattern+" with its proof", root.post(r.path, nil, "Origin", proxy.URL, "Patchbay-Csrf", root.proof).body, "load the page again", "another site")
 	}
-	equal(t, "signing out from another site", root.post("/ui/sign-out", nil, foreign["another site"]...).status, 403)
+	expect.Equal(t, "signing out from another site", root.post("/ui/sign-out", nil, foreign["another site"]...).status, 403)
 	root.page("/ui/")
 	root.post("/ui/sign-out", nil).ok()
-	equal(t, "signed out", root.get("/ui/").status, 401)
+	expect.Equal(t, "signed out", root.get("/ui/").status, 401)
 }
 
 func TestAVisitEndsWithItsKeyAndAnOpenPageThenLeavesTheTrailAlone(t *testing.T) {
@@ -115,34 +116,34 @@ func TestAVisitEndsWithItsKeyAndAnOpenPageThenLeavesTheTrailAlone(t *testing.T) 
 	proxy.Configure(Map{"auth": demoted})
 	proxy.AwaitLog("config reloaded")
 	for range 3 {
-		equal(t, "a former admin's page", root.get("/ui/", "Patchbay-Refresh", "1").status, 403)
-		equal(t, "a revoked key's page", cy.get("/ui/", "Patchbay-Refresh", "1").status, 401)
+		expect.Equal(t, "a former admin's page", root.get("/ui/", "Patchbay-Refresh", "1").status, 403)
+		expect.Equal(t, "a revoked key's page", cy.get("/ui/", "Patchbay-Refresh", "1").status, 401)
 	}
-	equal(t, "the refusals so far", refusedPaths(proxy), "")
-	equal(t, "the former admin", root.get("/ui/pins").status, 403)
-	mentions(t, "the revoked key", cy.api("GET", "/api/pins", "").body, "was revoked")
-	equal(t, "the refusals", refusedPaths(proxy), "/ui/pins /api/pins")
+	expect.Equal(t, "the refusals so far", refusedPaths(proxy), "")
+	expect.Equal(t, "the former admin", root.get("/ui/pins").status, 403)
+	expect.Mentions(t, "the revoked key", cy.api("GET", "/api/pins", "").body, "was revoked")
+	expect.Equal(t, "the refusals", refusedPaths(proxy), "/ui/pins /api/pins")
 }
 
 func TestAnAdminSignsInAtTheProvider(t *testing.T) {
 	t.Parallel()
 	provider := idp.Start(t)
 	proxy := harness.Serve(t, Map{"auth": Map{"oidc": provider.Config(), "admins": []string{"ops"}}})
-	omits(t, "the greeting", proxy.Stdout.String(), "token=")
+	expect.Omits(t, "the greeting", proxy.Stdout.String(), "token=")
 	arrive := func(user idp.User) *visitor {
 		return &visitor{t: t, origin: proxy.URL, client: provider.Browser(user), secret: provider.Token(user, nil)}
 	}
 	admin, member := arrive(idp.User{Name: "root", Groups: []string{"ops"}}), arrive(idp.User{Name: "ana"})
-	equal(t, "a page's script is not sent to the provider", admin.get("/ui/", "Patchbay-Refresh", "1").status, 401)
-	equal(t, "the sign-in leads back to", admin.get("/ui/trail?user=ana").ok().path, "/ui/trail?user=ana")
+	expect.Equal(t, "a page's script is not sent to the provider", admin.get("/ui/", "Patchbay-Refresh", "1").status, 401)
+	expect.Equal(t, "the sign-in leads back to", admin.get("/ui/trail?user=ana").ok().path, "/ui/trail?user=ana")
 	admin.json("/api/overview")
-	equal(t, "a member lands on", member.get("/ui/").ok().path, "/ui/accounts")
-	equal(t, "a member's token", member.api("GET", "/api/overview", "").status, 403)
+	expect.Equal(t, "a member lands on", member.get("/ui/").ok().path, "/ui/accounts")
+	expect.Equal(t, "a member's token", member.api("GET", "/api/overview", "").status, 403)
 
 	admin.secret = provider.Token(idp.User{Name: "root", Groups: []string{"ops"}}, idp.Claims{"aud": "another-service"})
 	refused := admin.api("GET", "/api/overview", "")
-	equal(t, "another service's token", refused.status, 401)
-	mentions(t, "its challenge", refused.header.Get("WWW-Authenticate"), "resource_metadata")
-	mentions(t, "signing out", admin.post("/ui/sign-out", nil).ok().body, "identity provider")
-	equal(t, "afterwards", admin.get("/api/overview").status, 401)
+	expect.Equal(t, "another service's token", refused.status, 401)
+	expect.Mentions(t, "its challenge", refused.header.Get("WWW-Authenticate"), "resource_metadata")
+	expect.Mentions(t, "signing out", admin.post("/ui/sign-out", nil).ok().body, "identity provider")
+	expect.Equal(t, "afterwards", admin.get("/api/overview").status, 401)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
@@ -19,38 +20,6 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 type Map = harness.Map
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
-func mentions(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q:\n%s", what, part, text)
-		}
-	}
-}
-
-func omits(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%s has %q:\n%s", what, part, text)
-		}
-	}
-}
 
 func keyOf(user string) string { return "key-of-" + user + "-0123456789" }
 
@@ -112,7 +81,7 @@ func signIn(t *testing.T, proxy *harness.Proxy, key string) *visitor {
 func (v *visitor) send(method, path, body string, headers ...string) answer {
 	v.t.Helper()
 	request, err := http.NewRequestWithContext(harness.Context(v.t), method, v.origin+path, strings.NewReader(body))
-	must(v.t, err)
+	expect.Must(v.t, err)
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
@@ -120,10 +89,10 @@ func (v *visitor) send(method, path, body string, headers ...string) answer {
 		request.Host = host
 	}
 	response, err := v.client.Do(request)
-	must(v.t, err)
+	expect.Must(v.t, err)
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
-	must(v.t, err)
+	expect.Must(v.t, err)
 	return answer{v.t, response.StatusCode, response.Header, string(content), response.Request.URL.RequestURI()}
 }
 

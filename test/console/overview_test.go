@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/store/storetest"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
@@ -46,20 +47,20 @@ func TestTheOverviewShowsWhatIsBrokenAndNoSecret(t *testing.T) {
 		overview = admin.json("/api/overview")
 		return serverIn(overview, "alpha").Get("state").Text() == "up" && len(serverIn(overview, "zulu").Get("last_error", "stderr").Elements()) > 0
 	})
-	mentions(t, "alpha", string(serverIn(overview, "alpha")), `"transport":"stdio","era":"legacy","revision":"2025-11-25","connections":1,"tools":2`)
-	equal(t, "mine", serverIn(overview, "mine").Get("state").Text(), "per-user")
+	expect.Mentions(t, "alpha", string(serverIn(overview, "alpha")), `"transport":"stdio","era":"legacy","revision":"2025-11-25","connections":1,"tools":2`)
+	expect.Equal(t, "mine", serverIn(overview, "mine").Get("state").Text(), "per-user")
 	page := admin.page("/ui/")
-	mentions(t, "the page", words(page), "2 of 3 servers up", "zulu is down", `unknown command "<b>`, "No calls in the last hour")
-	omits(t, "the page and the API", page+string(overview), secret)
-	omits(t, "the page", page, "<b>[", "<b>*")
-	equal(t, "the broken one comes first", strings.Index(page, "server=zulu") < strings.Index(page, "server=alpha"), true)
+	expect.Mentions(t, "the page", words(page), "2 of 3 servers up", "zulu is down", `unknown command "<b>`, "No calls in the last hour")
+	expect.Omits(t, "the page and the API", page+string(overview), secret)
+	expect.Omits(t, "the page", page, "<b>[", "<b>*")
+	expect.Equal(t, "the broken one comes first", strings.Index(page, "server=zulu") < strings.Index(page, "server=alpha"), true)
 
 	legacy.Conns()[0].Close()
 	harness.Eventually(t, "a crash is remembered once the server is back", func() bool {
 		alpha := serverIn(admin.json("/api/overview"), "alpha")
 		return alpha.Get("state").Text() == "up" && alpha.Get("last_error", "time").Given()
 	})
-	mentions(t, "the page", words(admin.page("/ui/")), "last error")
+	expect.Mentions(t, "the page", words(admin.page("/ui/")), "last error")
 }
 
 func TestTheChartsFollowTheTrail(t *testing.T) {
@@ -73,7 +74,7 @@ func TestTheChartsFollowTheTrail(t *testing.T) {
 	for round := range int64(2) {
 		for _, call := range [][2]string{{"a__echo", `{}`}, {"a__fail", `{}`}, {"a__fail", `{}`}, {"a__echo", `{"no":1}`}} {
 			_, err := host.Call(harness.Context(t), call[0], wire.JSON(call[1]))
-			must(t, err)
+			expect.Must(t, err)
 		}
 		for _, period := range []string{"1h", "7d"} {
 			var overview wire.JSON
@@ -81,25 +82,25 @@ func TestTheChartsFollowTheTrail(t *testing.T) {
 				overview = admin.json("/api/overview?period=" + period)
 				return sumOfSlots(overview, "calls") == 4*(round+1)
 			})
-			equal(t, "errors", sumOfSlots(overview, "errors"), 2*(round+1))
-			equal(t, "denied", sumOfSlots(overview, "denied"), round+1)
-			equal(t, "sessions", overview.Get("sessions"), "1")
+			expect.Equal(t, "errors", sumOfSlots(overview, "errors"), 2*(round+1))
+			expect.Equal(t, "denied", sumOfSlots(overview, "denied"), round+1)
+			expect.Equal(t, "sessions", overview.Get("sessions"), "1")
 		}
 	}
 	page := admin.page("/ui/")
-	equal(t, "charts", strings.Count(page, `<svg role="img"`), 3)
-	mentions(t, "the page", page, "over the last hour: 8 in all", "4 failed and 2 denied", `class="line" d="M`)
-	equal(t, "an unknown period", admin.get("/ui/?period=1y").status, http.StatusBadRequest)
+	expect.Equal(t, "charts", strings.Count(page, `<svg role="img"`), 3)
+	expect.Mentions(t, "the page", page, "over the last hour: 8 in all", "4 failed and 2 denied", `class="line" d="M`)
+	expect.Equal(t, "an unknown period", admin.get("/ui/?period=1y").status, http.StatusBadRequest)
 }
 
 func TestADamagedTrailSpoilsOnlyTheCharts(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t, Map{"servers": Map{"a": harness.Entry(t, "http", &peer.Server{Revision: wire.Modern, Tools: map[string]peer.Tool{"echo": peer.Echo}}, nil)}})
-	equal(t, "the call", site.Run("call", "a__echo").Code, 0)
+	expect.Equal(t, "the call", site.Run("call", "a__echo").Code, 0)
 	files, _ := filepath.Glob(filepath.Join(site.Data, "audit", "*.jsonl"))
 	content, err := os.ReadFile(files[0])
-	must(t, err)
-	must(t, os.WriteFile(files[0], append(content, "no record\n"...), 0o600))
+	expect.Must(t, err)
+	expect.Must(t, os.WriteFile(files[0], append(content, "no record\n"...), 0o600))
 	admin := signIn(t, site.Serve(), "")
 	harness.Eventually(t, "the page says so beside the rest", func() bool {
 		page := words(admin.page("/ui/"))
@@ -112,10 +113,10 @@ func TestTheOverviewCountsPinChanges(t *testing.T) {
 	server := &peer.Server{Revision: wire.LatestLegacy, Tools: map[string]peer.Tool{"echo": peer.Echo}}
 	admin := signIn(t, harness.Serve(t, Map{"pinning": "enforce", "servers": Map{"a": harness.Entry(t, "stdio", server, Map{"isolation": "shared"})}}), "")
 	harness.Eventually(t, "the tool is pinned", func() bool { return namesIn(admin, "") == "a__echo" })
-	equal(t, "at first", admin.json("/api/overview").Get("waiting", "pin_changes"), "0")
+	expect.Equal(t, "at first", admin.json("/api/overview").Get("waiting", "pin_changes"), "0")
 	server.SetTool("echo", peer.Tool{Members: `{"description":"Turned."}`, Run: peer.Echo.Run})
 	harness.Eventually(t, "the tool is held", func() bool { return namesIn(admin, "")+namesIn(admin, "user=ana") == "" })
-	mentions(t, "the page", words(admin.page("/ui/")), "1 pin change to review")
+	expect.Mentions(t, "the page", words(admin.page("/ui/")), "1 pin change to review")
 }
 
 func TestTheOverviewListsReplicasAndOutlastsTheirStore(t *testing.T) {
@@ -126,19 +127,19 @@ func TestTheOverviewListsReplicasAndOutlastsTheirStore(t *testing.T) {
 		"servers": Map{"a": harness.Entry(t, "http", echoServer("echo"), nil)},
 	}
 	admin, other := signIn(t, harness.Serve(t, config), ""), signIn(t, awaitReady(t, harness.Serve(t, config)), "")
-	mentions(t, "a call on the other", words(other.post("/ui/catalog/tool?name=a__echo", nil).body), "Result ok")
+	expect.Mentions(t, "a call on the other", words(other.post("/ui/catalog/tool?name=a__echo", nil).body), "Result ok")
 	harness.Eventually(t, "both replicas and the other's call are shown", func() bool {
 		overview := admin.json("/api/overview")
 		return len(overview.Get("replicas").Elements()) == 2 && sumOfSlots(overview, "calls") == 1
 	})
 	page := words(admin.page("/ui/"))
-	mentions(t, "the page", page, "are this replica's", "(this one) "+admin.origin)
+	expect.Mentions(t, "the page", page, "are this replica's", "(this one) "+admin.origin)
 
 	database.Stop()
 	harness.Eventually(t, "the outage is shown", func() bool {
 		page = words(admin.page("/ui/"))
 		return strings.Contains(page, "Approvals and pin changes cannot be read") && strings.Contains(page, "The charts may lack calls")
 	})
-	mentions(t, "the rest of the page", page, "1 of 1 servers up", "1 in all")
-	mentions(t, "the catalog", admin.page("/ui/catalog"), "a__echo")
+	expect.Mentions(t, "the rest of the page", page, "1 of 1 servers up", "1 in all")
+	expect.Mentions(t, "the catalog", admin.page("/ui/catalog"), "a__echo")
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -27,12 +28,12 @@ func busyTrail(t *testing.T) (*harness.Proxy, *visitor) {
 	ana := proxy.Connect("http", &peer.Host{Revision: wire.Modern, Key: keyOf("ana")})
 	for n := range 5 {
 		_, err := ana.Call(harness.Context(t), "crm__echo", wire.JSON(fmt.Sprintf(`{"n":%d,"note":"<script>x</script>;=1+1 \u202e"}`, n)))
-		must(t, err)
+		expect.Must(t, err)
 	}
 	ben := proxy.Connect("http", &peer.Host{Revision: wire.Modern, Key: keyOf("ben"), Capabilities: peer.Interactive,
 		Answer: func(context.Context, string, wire.JSON) (wire.JSON, error) { return `{"action":"decline"}`, nil }})
 	_, err := ben.Call(harness.Context(t), "crm__ask", `{"topic":"invoice 1042"}`)
-	must(t, err)
+	expect.Must(t, err)
 	root := signIn(t, proxy, keyOf("root"))
 	root.json("/api/trail") // which waits for the index, as a page does not
 	return proxy, root
@@ -61,8 +62,8 @@ func TestTheTrailIsFilteredAndPagedNewestFirst(t *testing.T) {
 			break
 		}
 	}
-	equal(t, "the pages", strings.Join(pages, " "), "4 3 2 1 0")
-	equal(t, "whether there were several", len(pages) >= 3, true)
+	expect.Equal(t, "the pages", strings.Join(pages, " "), "4 3 2 1 0")
+	expect.Equal(t, "whether there were several", len(pages) >= 3, true)
 
 	trace := column(root.json("/api/trail?name=ask&kind=call").Get("entries"), "trace_id")
 	for filter, want := range map[string]string{
@@ -77,29 +78,29 @@ func TestTheTrailIsFilteredAndPagedNewestFirst(t *testing.T) {
 		"user=ben&since=1h&before=2h":    "",
 		"user=ben&user=nobody&kind=call": "tools/call",
 	} {
-		equal(t, filter, column(root.json("/api/trail?"+filter).Get("entries"), "method"), want)
+		expect.Equal(t, filter, column(root.json("/api/trail?"+filter).Get("entries"), "method"), want)
 	}
 	for filter, want := range map[string]string{
 		"since=soon": "is not a time", "outcome=fine": "choose from", "usr=ana": "no parameter", "limit=0": "1 to 500", "limit=x": "not a number", "user=%zz": "not well formed",
 	} {
 		for _, got := range []answer{root.get("/ui/trail?" + filter), root.api(http.MethodGet, "/api/trail?"+filter, "")} {
-			equal(t, got.path, got.status, http.StatusBadRequest)
-			mentions(t, got.path, got.body, want)
+			expect.Equal(t, got.path, got.status, http.StatusBadRequest)
+			expect.Mentions(t, got.path, got.body, want)
 		}
 	}
 
 	live := root.page("/ui/trail?user=ana&limit=2")
-	mentions(t, "the page", live, `id="entries" data-refresh`, `name="user" value="ana"`, "&lt;script&gt;", `rel="next"`, "/ui/trail/export?format=csv&amp;user=ana")
-	omits(t, "the page", live, "<script>x", "\u202e")
-	omits(t, "the paused page", root.page("/ui/trail?paused=1"), "data-refresh")
-	mentions(t, "a page with nothing", root.page("/ui/trail?user=nobody"), "No entry passes")
+	expect.Mentions(t, "the page", live, `id="entries" data-refresh`, `name="user" value="ana"`, "&lt;script&gt;", `rel="next"`, "/ui/trail/export?format=csv&amp;user=ana")
+	expect.Omits(t, "the page", live, "<script>x", "\u202e")
+	expect.Omits(t, "the paused page", root.page("/ui/trail?paused=1"), "data-refresh")
+	expect.Mentions(t, "a page with nothing", root.page("/ui/trail?user=nobody"), "No entry passes")
 }
 
 func TestACallShowsItsQuestionsInOrder(t *testing.T) {
 	t.Parallel()
 	_, root := busyTrail(t)
 	id := column(root.json("/api/trail?name=ask&kind=call").Get("entries"), "id")
-	equal(t, "the entries", column(root.json("/api/trail/"+id).Get("entries"), "method"), "tools/call elicitation/create")
+	expect.Equal(t, "the entries", column(root.json("/api/trail/"+id).Get("entries"), "method"), "tools/call elicitation/create")
 	page, last := words(root.page("/ui/trail/"+id)), -1
 	for _, part := range []string{"tools/call by ben on crm", "invoice 1042", "elicitation/create", "decline", "Really <b>go</b>?", "Ended ok"} {
 		at := strings.Index(page, part)
@@ -108,23 +109,23 @@ func TestACallShowsItsQuestionsInOrder(t *testing.T) {
 		}
 		last = at
 	}
-	equal(t, "the status for an unknown id", root.get("/ui/trail/nothing").status, http.StatusNotFound)
+	expect.Equal(t, "the status for an unknown id", root.get("/ui/trail/nothing").status, http.StatusNotFound)
 }
 
 func TestAnExportIsWhatTheCommandWrites(t *testing.T) {
 	t.Parallel()
 	proxy, root := busyTrail(t)
-	equal(t, "an entry of the API", root.json("/api/trail?user=ana&limit=1").Get("entries").Elements()[0].Canonical(),
+	expect.Equal(t, "an entry of the API", root.json("/api/trail?user=ana&limit=1").Get("entries").Elements()[0].Canonical(),
 		wire.JSON(strings.TrimSpace(proxy.Run("audit", "list", "--json", "--user", "ana", "--limit", "1").Stdout)).Canonical())
 	for _, format := range []string{"jsonl", "csv"} {
 		got := root.get("/ui/trail/export?user=ana&format=" + format).ok()
-		equal(t, format, got.body, proxy.Run("audit", "export", "--user", "ana", "--format", format).Stdout)
-		equal(t, "the calls in "+format, strings.Count(got.body, "tools/call"), 5)
-		mentions(t, "the disposition", got.header.Get("Content-Disposition"), "attachment", "."+format)
+		expect.Equal(t, format, got.body, proxy.Run("audit", "export", "--user", "ana", "--format", format).Stdout)
+		expect.Equal(t, "the calls in "+format, strings.Count(got.body, "tools/call"), 5)
+		expect.Mentions(t, "the disposition", got.header.Get("Content-Disposition"), "attachment", "."+format)
 	}
-	mentions(t, "a cell", root.api(http.MethodGet, "/api/trail/export?format=csv", "").ok().body, ";'=1+1")
-	mentions(t, "an empty export", root.get("/ui/trail/export?user=nobody").ok().header.Get("Content-Disposition"), "attachment")
-	equal(t, "the status for another format", root.get("/ui/trail/export?format=xml").status, http.StatusBadRequest)
+	expect.Mentions(t, "a cell", root.api(http.MethodGet, "/api/trail/export?format=csv", "").ok().body, ";'=1+1")
+	expect.Mentions(t, "an empty export", root.get("/ui/trail/export?user=nobody").ok().header.Get("Content-Disposition"), "attachment")
+	expect.Equal(t, "the status for another format", root.get("/ui/trail/export?format=xml").status, http.StatusBadRequest)
 }
 
 func TestVerificationRunsOnRequestAndFindsAnEdit(t *testing.T) {
@@ -138,15 +139,15 @@ func TestVerificationRunsOnRequestAndFindsAnEdit(t *testing.T) {
 		})
 		return state.Get("report")
 	}
-	mentions(t, "the page", root.page("/ui/trail"), "Not verified")
-	equal(t, "ok", verify().Get("ok"), "true")
-	mentions(t, "the page", root.page("/ui/trail"), "The trail was whole")
+	expect.Mentions(t, "the page", root.page("/ui/trail"), "Not verified")
+	expect.Equal(t, "ok", verify().Get("ok"), "true")
+	expect.Mentions(t, "the page", root.page("/ui/trail"), "The trail was whole")
 
-	must(t, filepath.WalkDir(filepath.Join(proxy.Data, "audit"), func(path string, _ os.DirEntry, err error) error {
+	expect.Must(t, filepath.WalkDir(filepath.Join(proxy.Data, "audit"), func(path string, _ os.DirEntry, err error) error {
 		content, _ := os.ReadFile(path) // a folder has none
 		if at := bytes.Index(content, []byte("invoice 1042")); at >= 0 {
 			file, err := os.OpenFile(path, os.O_WRONLY, 0)
-			must(t, err)
+			expect.Must(t, err)
 			defer file.Close()
 			_, err = file.WriteAt([]byte("I"), int64(at))
 			return err
@@ -154,7 +155,7 @@ func TestVerificationRunsOnRequestAndFindsAnEdit(t *testing.T) {
 		return err
 	}))
 	report := verify()
-	equal(t, "ok after an edit", report.Get("ok"), "false")
-	equal(t, "whether the edit is found", slices.Contains(strings.Fields(column(report.Get("findings"), "kind")), "edited"), true)
-	mentions(t, "the page", words(root.page("/ui/trail")), "Verification failed", "edited")
+	expect.Equal(t, "ok after an edit", report.Get("ok"), "false")
+	expect.Equal(t, "whether the edit is found", slices.Contains(strings.Fields(column(report.Get("findings"), "kind")), "edited"), true)
+	expect.Mentions(t, "the page", words(root.page("/ui/trail")), "Verification failed", "edited")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -54,16 +55,16 @@ func TestEveryByteThatIsNotOursPassesUnchanged(t *testing.T) {
 			definitions := string(request(t, host, "tools/list", "").Get("tools"))
 			for server := range servers {
 				t.Run(transport+era+"/"+server, func(t *testing.T) {
-					mentions(t, "the list", definitions, `{"name":"`+server+`__give",`+string(fragileMembers)+`}`)
+					expect.Mentions(t, "the list", definitions, `{"name":"`+server+`__give",`+string(fragileMembers)+`}`)
 					checkParams(t, host, server)
 					result := request(t, host, wire.CallTool, named(server+"__give")).Object()
 					if era == wire.Modern {
 						result = result.Without("resultType", "_meta")
 					}
-					equal(t, "the result", result.JSON(), fragileResult)
-					equal(t, "the error", refusal(t, host, wire.CallTool, named(server+"__refuse")).JSON(), fragileError)
+					expect.Equal(t, "the result", result.JSON(), fragileResult)
+					expect.Equal(t, "the error", refusal(t, host, wire.CallTool, named(server+"__refuse")).JSON(), fragileError)
 					if eras[server] == era {
-						equal(t, "a question and its answer", wire.JSON(call(t, host, server+"__sample")), fragile)
+						expect.Equal(t, "a question and its answer", wire.JSON(call(t, host, server+"__sample")), fragile)
 					}
 				})
 			}
@@ -89,7 +90,7 @@ func checkParams(t *testing.T, host *peer.Host, server string) {
 		{wire.Complete, `"argument":{"value":"","name":"z"},"ref":{"x-new":1.0,"name":`, name, `"mirror"`, `,"type":"ref/prompt"}`},
 	} {
 		got := wire.JSON(request(t, host, c.method, `{`+c.before+c.public+c.after+`,"_meta":{"example.com/mine":`+fragile+`}}`).Get("got").Text())
-		equal(t, "the params of "+c.method, got.Object().Without("_meta").JSON(), `{`+c.before+c.own+c.after+`}`)
-		equal(t, "the host's own _meta", got.Get("_meta", "example.com/mine"), fragile)
+		expect.Equal(t, "the params of "+c.method, got.Object().Without("_meta").JSON(), `{`+c.before+c.own+c.after+`}`)
+		expect.Equal(t, "the host's own _meta", got.Get("_meta", "example.com/mine"), fragile)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -26,7 +27,7 @@ func objects(t *testing.T, output string, count int) (values []wire.JSON) {
 	t.Helper()
 	for line := range strings.Lines(output) {
 		value, err := wire.Check(line, 32)
-		must(t, err)
+		expect.Must(t, err)
 		values = append(values, value)
 	}
 	if len(values) != count {
@@ -46,13 +47,13 @@ func TestCheckReportsEachServerAndFailsIfOneIsDown(t *testing.T) {
 	site.Configure(harness.Map{"servers": servers})
 	table := run(t, site, 1, "check").Stdout
 	listed(t, "the failed server's line", row(table, "ill"), "ill", "down", "-", "-", "-", "-", "-", "-")
-	mentions(t, "the report", table, `server "ill"`, `| patchbay: unknown command "no-such-command"`)
+	expect.Mentions(t, "the report", table, `server "ill"`, `| patchbay: unknown command "no-such-command"`)
 
 	states := objects(t, run(t, site, 1, "check", "--json").Stdout, 2)
-	equal(t, "the good server", states[0].Object().Without("start_ms").JSON(),
+	expect.Equal(t, "the good server", states[0].Object().Without("start_ms").JSON(),
 		`{"server":"good","state":"up","transport":"sse","revision":"2024-11-05","tools":3,"prompts":3,"resources":3,"resourceTemplates":3}`)
-	equal(t, "the failed server's state", states[1].Get("state").Text(), "down")
-	mentions(t, "its stderr", string(states[1].Get("stderr")), "no-such-command")
+	expect.Equal(t, "the failed server's state", states[1].Get("state").Text(), "down")
+	expect.Mentions(t, "its stderr", string(states[1].Get("stderr")), "no-such-command")
 }
 
 func TestCheckGivesUpOnASilentServerAtItsTimeout(t *testing.T) {
@@ -60,18 +61,18 @@ func TestCheckGivesUpOnASilentServerAtItsTimeout(t *testing.T) {
 	server := signing("s")
 	silent := func(*peer.Request) (wire.JSON, error) { return "", peer.ErrSilence }
 	server.Methods[wire.Initialize], server.Methods[wire.Discover] = silent, silent
-	mentions(t, "the report", run(t, harness.NewSite(t, only(t, "ws", server)), 1, "check", "--timeout", "100ms").Stdout, "100ms", "--timeout")
+	expect.Mentions(t, "the report", run(t, harness.NewSite(t, only(t, "ws", server)), 1, "check", "--timeout", "100ms").Stdout, "100ms", "--timeout")
 }
 
 func TestAMistakeInTheConfigIsNamedByEveryCommand(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t, nil)
-	mentions(t, "the error without a config", run(t, site, 1, "check").Stderr, "patchbay.yaml", "--config")
-	must(t, os.WriteFile(site.Config, []byte("servers:\n  files:\n    comand: npx\n"), 0o600))
+	expect.Mentions(t, "the error without a config", run(t, site, 1, "check").Stderr, "patchbay.yaml", "--config")
+	expect.Must(t, os.WriteFile(site.Config, []byte("servers:\n  files:\n    comand: npx\n"), 0o600))
 	for _, args := range [][]string{{"check"}, {"tools"}, {"call", "x"}, {"stdio"}, {"serve", "--listen", "127.0.0.1:0"}} {
 		result := run(t, site, 1, append(args, "-c", site.Config)...)
-		mentions(t, "the error of "+args[0], result.Stderr, "patchbay.yaml:3", "comand", `"command"`)
-		equal(t, "the stdout of "+args[0], result.Stdout, "")
+		expect.Mentions(t, "the error of "+args[0], result.Stderr, "patchbay.yaml:3", "comand", `"command"`)
+		expect.Equal(t, "the stdout of "+args[0], result.Stdout, "")
 	}
 }
 
@@ -83,7 +84,7 @@ func TestToolsListsNamesWithSummariesOrWholeDefinitions(t *testing.T) {
 	}}))
 	table := run(t, site, 0, "tools").Stdout
 	listed(t, "the table", strings.Fields(table), "s__find", "Finds", `\x1b[31mit.`, "s__give")
-	equal(t, "a definition", objects(t, run(t, site, 0, "tools", "--json").Stdout, 2)[1], `{"name":"s__give",`+fragileMembers+`}`)
+	expect.Equal(t, "a definition", objects(t, run(t, site, 0, "tools", "--json").Stdout, 2)[1], `{"name":"s__give",`+fragileMembers+`}`)
 }
 
 func TestCallPrintsTheResultAndFailsWithTheTool(t *testing.T) {
@@ -93,18 +94,18 @@ func TestCallPrintsTheResultAndFailsWithTheTool(t *testing.T) {
 	server.Tools["fail"] = peer.Tool{Run: fixed(`{"content":[{"type":"text","text":"no \u001b[2J luck"}],"isError":true}`)}
 	site := harness.NewSite(t, only(t, "http", server))
 
-	equal(t, "with arguments", run(t, site, 0, "call", "s__echo", string(fragile)).Stdout, string(fragile)+"\n")
-	equal(t, "without arguments", run(t, site, 0, "call", "s__echo").Stdout, "{}\n")
+	expect.Equal(t, "with arguments", run(t, site, 0, "call", "s__echo", string(fragile)).Stdout, string(fragile)+"\n")
+	expect.Equal(t, "without arguments", run(t, site, 0, "call", "s__echo").Stdout, "{}\n")
 	cmd := site.Command(harness.Context(t), "call", "s__echo", "-")
 	cmd.Stdin = strings.NewReader(`{"from":"stdin"}` + "\n")
 	output, err := cmd.Output()
-	must(t, err)
-	equal(t, "with arguments on stdin", string(output), `{"from":"stdin"}`+"\n")
-	equal(t, "with --json", run(t, site, 0, "call", "--json", "s__give").Stdout, string(fragileResult)+"\n")
-	mentions(t, "a result that is not all text", run(t, site, 0, "call", "s__give").Stdout, "t\n[hologram", "--json")
-	equal(t, "a tool's failure", run(t, site, 1, "call", "s__fail").Stdout, `no \x1b[2J luck`+"\n")
-	mentions(t, "a server's error", run(t, site, 1, "call", "s__refuse").Stderr, "café")
-	mentions(t, "an unknown tool", run(t, site, 1, "call", "nobody").Stderr, "nobody")
+	expect.Must(t, err)
+	expect.Equal(t, "with arguments on stdin", string(output), `{"from":"stdin"}`+"\n")
+	expect.Equal(t, "with --json", run(t, site, 0, "call", "--json", "s__give").Stdout, string(fragileResult)+"\n")
+	expect.Mentions(t, "a result that is not all text", run(t, site, 0, "call", "s__give").Stdout, "t\n[hologram", "--json")
+	expect.Equal(t, "a tool's failure", run(t, site, 1, "call", "s__fail").Stdout, `no \x1b[2J luck`+"\n")
+	expect.Mentions(t, "a server's error", run(t, site, 1, "call", "s__refuse").Stderr, "café")
+	expect.Mentions(t, "an unknown tool", run(t, site, 1, "call", "nobody").Stderr, "nobody")
 	listed(t, "the trail", trail(site, "name", "outcome"), "echo ok", "echo ok", "echo ok", "give ok", "give ok", "fail tool_error", "refuse error", "nobody error")
 }
 
@@ -112,19 +113,19 @@ func TestFlagsWinOverVariablesForTheConfigAndTheDataFolder(t *testing.T) {
 	t.Parallel()
 	one, two := harness.NewSite(t, only(t, "http", signing("one", "who"))), harness.NewSite(t, only(t, "http", signing("two", "who")))
 	one.Env = []string{"PATCHBAY_CONFIG=" + two.Config}
-	equal(t, "by the variable", run(t, one, 0, "call", "s__who").Stdout, "two who\n")
-	equal(t, "by the flags", run(t, one, 0, "call", "s__who", `{"flags":true}`, "-c", one.Config, "--data-dir", two.Data).Stdout, "one who\n")
-	equal(t, "the entry in the variable's folder", objects(t, run(t, one, 0, "audit", "list", "--json").Stdout, 1)[0].Get("arguments"), `{}`)
-	equal(t, "the entry in the flag's folder", objects(t, run(t, two, 0, "audit", "list", "--json").Stdout, 1)[0].Get("arguments"), `{"flags":true}`)
+	expect.Equal(t, "by the variable", run(t, one, 0, "call", "s__who").Stdout, "two who\n")
+	expect.Equal(t, "by the flags", run(t, one, 0, "call", "s__who", `{"flags":true}`, "-c", one.Config, "--data-dir", two.Data).Stdout, "one who\n")
+	expect.Equal(t, "the entry in the variable's folder", objects(t, run(t, one, 0, "audit", "list", "--json").Stdout, 1)[0].Get("arguments"), `{}`)
+	expect.Equal(t, "the entry in the flag's folder", objects(t, run(t, two, 0, "audit", "list", "--json").Stdout, 1)[0].Get("arguments"), `{"flags":true}`)
 }
 
 func TestVersionNamesTheBuildAndTheRevisions(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t, nil)
 	version := objects(t, run(t, site, 0, "version", "--json").Stdout, 1)[0]
-	equal(t, "the platform", version.Get("platform").Text(), runtime.GOOS+"/"+runtime.GOARCH)
-	equal(t, "the revisions", version.Get("revisions"), `["2026-07-28","2025-11-25","2025-06-18","2025-03-26","2024-11-05"]`)
-	mentions(t, "the text", run(t, site, 0, "version").Stdout, "patchbay "+version.Get("version").Text()+" (go", "2024-11-05", "2026-07-28")
+	expect.Equal(t, "the platform", version.Get("platform").Text(), runtime.GOOS+"/"+runtime.GOARCH)
+	expect.Equal(t, "the revisions", version.Get("revisions"), `["2026-07-28","2025-11-25","2025-06-18","2025-03-26","2024-11-05"]`)
+	expect.Mentions(t, "the text", run(t, site, 0, "version").Stdout, "patchbay "+version.Get("version").Text()+" (go", "2024-11-05", "2026-07-28")
 }
 
 func TestAWrongCallExitsWithTwoAndPointsToTheHelp(t *testing.T) {
@@ -138,9 +139,9 @@ func TestAWrongCallExitsWithTwoAndPointsToTheHelp(t *testing.T) {
 		{"completion", "nonsense"}, {"serve", "--listen", "nonsense"}, {"stdio", "--url", "no-url"}, {"stdio", "--demo", "--url", server.URL()},
 	} {
 		result := run(t, site, 2, args...)
-		mentions(t, "the error of "+strings.Join(args, " "), result.Stderr, "--help")
-		equal(t, "the stdout of "+strings.Join(args, " "), result.Stdout, "")
+		expect.Mentions(t, "the error of "+strings.Join(args, " "), result.Stderr, "--help")
+		expect.Equal(t, "the stdout of "+strings.Join(args, " "), result.Stdout, "")
 	}
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
-	mentions(t, "the help", run(t, site, 0, "--help").Stdout, "serve", "stdio", "check", "tools", "call", "audit", "version")
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
+	expect.Mentions(t, "the help", run(t, site, 0, "--help").Stdout, "serve", "stdio", "check", "tools", "call", "audit", "version")
 }

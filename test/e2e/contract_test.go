@@ -11,6 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -97,7 +98,7 @@ func TestTheContractHoldsOverEveryTransportInBothEras(t *testing.T) {
 func gather[T any](t *testing.T, items iter.Seq2[T, error], key func(T) string) (keys []string) {
 	t.Helper()
 	for item, err := range items {
-		must(t, err)
+		expect.Must(t, err)
 		keys = append(keys, key(item))
 	}
 	return keys
@@ -127,23 +128,23 @@ func checkLists(t *testing.T, h *contractHost, servers []*contractServer) {
 func checkCall(t *testing.T, h *contractHost, s *contractServer) {
 	text := "naïve\n\"🔌\" <&> " + h.name
 	result, err := h.CallTool(harness.Context(t), &mcp.CallToolParams{Name: s.name + "__echo", Arguments: words{text}})
-	must(t, err)
-	equal(t, "the text", textOf(result.Content[0]), s.name+": "+text)
-	equal(t, "the structured content", fmt.Sprint(result.StructuredContent), "map[text:"+text+"]")
+	expect.Must(t, err)
+	expect.Equal(t, "the text", textOf(result.Content[0]), s.name+": "+text)
+	expect.Equal(t, "the structured content", fmt.Sprint(result.StructuredContent), "map[text:"+text+"]")
 }
 
 func checkPrompt(t *testing.T, h *contractHost, s *contractServer) {
 	result, err := h.GetPrompt(harness.Context(t), &mcp.GetPromptParams{Name: s.name + "__greet", Arguments: map[string]string{"who": h.name}})
-	must(t, err)
-	equal(t, "the message", textOf(result.Messages[0].Content), s.name+": hello "+h.name)
+	expect.Must(t, err)
+	expect.Equal(t, "the message", textOf(result.Messages[0].Content), s.name+": hello "+h.name)
 }
 
 func checkRead(uri string) func(*testing.T, *contractHost, *contractServer) {
 	return func(t *testing.T, h *contractHost, s *contractServer) {
 		result, err := h.ReadResource(harness.Context(t), &mcp.ReadResourceParams{URI: s.name + "+" + uri})
-		must(t, err)
-		equal(t, "the URI", result.Contents[0].URI, s.name+"+"+uri)
-		equal(t, "the text", result.Contents[0].Text, s.name+": "+uri)
+		expect.Must(t, err)
+		expect.Equal(t, "the URI", result.Contents[0].URI, s.name+"+"+uri)
+		expect.Equal(t, "the text", result.Contents[0].Text, s.name+": "+uri)
 	}
 }
 
@@ -153,7 +154,7 @@ func checkCompletion(t *testing.T, h *contractHost, s *contractServer) {
 		"memo://pages/{number}": {Type: "ref/resource", URI: s.name + "+memo://pages/{number}"},
 	} {
 		result, err := h.Complete(harness.Context(t), &mcp.CompleteParams{Ref: ref, Argument: mcp.CompleteParamsArgument{Name: "who", Value: "an"}})
-		must(t, err)
+		expect.Must(t, err)
 		listed(t, "the values", result.Completion.Values, s.name, own, "an")
 	}
 }
@@ -161,10 +162,10 @@ func checkCompletion(t *testing.T, h *contractHost, s *contractServer) {
 func checkProgress(t *testing.T, h *contractHost, s *contractServer) {
 	// Every host uses the same token at once.
 	params := &mcp.CallToolParams{Name: s.name + "__progress", Meta: mcp.Meta{"progressToken": "mine"}}
-	equal(t, "the result", callSDK(t, h.ClientSession, params), s.name+": done")
+	expect.Equal(t, "the result", callSDK(t, h.ClientSession, params), s.name+": done")
 	for step := 1; step <= 3; step++ {
 		n := harness.Receive(t, "progress", h.progress)
-		equal(t, "the notice", fmt.Sprintf("%v %v/%v %s", n.ProgressToken, n.Progress, n.Total, n.Message), fmt.Sprintf("mine %d/3 %s", step, s.name))
+		expect.Equal(t, "the notice", fmt.Sprintf("%v %v/%v %s", n.ProgressToken, n.Progress, n.Total, n.Message), fmt.Sprintf("mine %d/3 %s", step, s.name))
 	}
 }
 
@@ -177,9 +178,9 @@ func checkCancellation(t *testing.T, h *contractHost, s *contractServer) {
 		_, err := h.CallTool(ctx, &mcp.CallToolParams{Name: s.name + "__wait", Arguments: words{h.name}})
 		ended <- err
 	}()
-	equal(t, "the tool", harness.Receive(t, "the tool to start", events), "started")
+	expect.Equal(t, "the tool", harness.Receive(t, "the tool to start", events), "started")
 	cancel()
-	equal(t, "the tool", harness.Receive(t, "the tool to be cancelled", events), "cancelled")
+	expect.Equal(t, "the tool", harness.Receive(t, "the tool to be cancelled", events), "cancelled")
 	if harness.Receive(t, "the call to end", ended) == nil {
 		t.Error("the cancelled call got a result")
 	}
@@ -189,6 +190,6 @@ func checkCancellation(t *testing.T, h *contractHost, s *contractServer) {
 func checkQuestion(tool, want string) func(*testing.T, *contractHost, *contractServer) {
 	return func(t *testing.T, h *contractHost, s *contractServer) {
 		got := callSDK(t, h.ClientSession, &mcp.CallToolParams{Name: s.name + "__" + tool})
-		equal(t, "the result", got, strings.NewReplacer("HOST", h.name, "SERVER", s.name).Replace(want))
+		expect.Equal(t, "the result", got, strings.NewReplacer("HOST", h.name, "SERVER", s.name).Replace(want))
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
@@ -31,22 +32,22 @@ func TestTheDemoDoesTheMainJobWithNoConfigAndNoOtherProgram(t *testing.T) {
 				return callSDK(t, session, &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
 			}
 
-			equal(t, "the reservation", use("inventory__reserve", `{"sku":"SKU-1002","quantity":3}`), "Reserved 3 of SKU-1002. Still available: 5.")
-			equal(t, "the question", asked.String(), "[inventory] Reserve 3 of SKU-1002 (Patch panel, 48 ports)?")
-			equal(t, "the stock", wire.JSON(use("inventory__look_up", `{"sku":"SKU-1002"}`)).Get("available"), "5")
+			expect.Equal(t, "the reservation", use("inventory__reserve", `{"sku":"SKU-1002","quantity":3}`), "Reserved 3 of SKU-1002. Still available: 5.")
+			expect.Equal(t, "the question", asked.String(), "[inventory] Reserve 3 of SKU-1002 (Patch panel, 48 ports)?")
+			expect.Equal(t, "the stock", wire.JSON(use("inventory__look_up", `{"sku":"SKU-1002"}`)).Get("available"), "5")
 
 			use("notes__add_note", `{"name":"racks","text":"Move on Friday."}`)
 			note, err := session.ReadResource(ctx, &mcp.ReadResourceParams{URI: "notes+notes://note/racks"})
-			must(t, err)
-			mentions(t, "the note", note.Contents[0].Text, "Move on Friday.")
-			mentions(t, "the summary", use("notes__summarize", `{}`), "In short: ", "Move on Friday.")
+			expect.Must(t, err)
+			expect.Mentions(t, "the note", note.Contents[0].Text, "Move on Friday.")
+			expect.Mentions(t, "the summary", use("notes__summarize", `{}`), "In short: ", "Move on Friday.")
 			completed, err := session.Complete(ctx, &mcp.CompleteParams{
 				Ref: &mcp.CompleteReference{Type: "ref/prompt", Name: "notes__review_note"}, Argument: mcp.CompleteParamsArgument{Name: "name", Value: "ra"},
 			})
-			must(t, err)
+			expect.Must(t, err)
 			listed(t, "the completions", completed.Completion.Values, "racks")
 			_, err = session.GetPrompt(ctx, &mcp.GetPromptParams{Name: "notes__review_note", Arguments: map[string]string{"name": "racks"}})
-			must(t, err)
+			expect.Must(t, err)
 
 			listed(t, "the trail", trail(site, "method", "server", "outcome"),
 				"tools/call inventory ok", "elicitation/create inventory ok", "tools/call inventory ok", "tools/call notes ok", "resources/read notes ok",

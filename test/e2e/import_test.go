@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -25,29 +26,29 @@ func newcomer(t *testing.T, config harness.Map) *harness.Site {
 func TestImportThenServeReachesTheServersOfTwoHosts(t *testing.T) {
 	t.Parallel()
 	site := newcomer(t, nil)
-	mentions(t, "an empty home", run(t, site, 1, "import").Stderr, "found no server")
+	expect.Mentions(t, "an empty home", run(t, site, 1, "import").Stderr, "found no server")
 	for path, servers := range map[string]harness.Map{
 		".cursor/mcp.json": {"a": harness.Entry(t, "stdio", signing("one", "x"), nil), "asks": harness.Map{"command": "${input:key}"}},
 		".claude.json":     {"a": harness.Entry(t, "http", signing("two", "x"), harness.Map{"headers": harness.Map{"X-Api-Key": "s3cret-value"}})},
 	} {
 		text, err := json.Marshal(harness.Map{"mcpServers": servers})
-		must(t, err)
-		must(t, os.MkdirAll(filepath.Join(site.Dir, filepath.Dir(path)), 0o700))
-		must(t, os.WriteFile(filepath.Join(site.Dir, path), text, 0o600))
+		expect.Must(t, err)
+		expect.Must(t, os.MkdirAll(filepath.Join(site.Dir, filepath.Dir(path)), 0o700))
+		expect.Must(t, os.WriteFile(filepath.Join(site.Dir, path), text, 0o600))
 	}
 	printed := run(t, site, 0, "import", "--print")
 	run(t, site, 1, "connect", "claude-desktop") // There is no config yet.
 	said := run(t, site, 0, "import").Stdout
-	mentions(t, "the report", said, "PATCHBAY_INPUT_KEY", "patchbay serve", "patchbay connect cursor --write")
+	expect.Mentions(t, "the report", said, "PATCHBAY_INPUT_KEY", "patchbay serve", "patchbay connect cursor --write")
 	if all := printed.Stdout + printed.Stderr + said; strings.Contains(all, "s3cret") {
 		t.Errorf("a secret was printed:\n%s", all)
 	}
 	host := site.Serve().Connect("http", &peer.Host{Revision: wire.LatestLegacy})
-	equal(t, "answers", call(t, host, "a__x")+", "+call(t, host, "a-cursor__x"), "two x, one x")
+	expect.Equal(t, "answers", call(t, host, "a__x")+", "+call(t, host, "a-cursor__x"), "two x, one x")
 
-	mentions(t, "connect", run(t, site, 0, "connect", "cursor", "--write").Stdout, "Added", "mcp.json.bak", "still run beside")
-	mentions(t, "a second import", run(t, site, 1, "import").Stderr, "--force")
-	mentions(t, "a forced import", run(t, site, 0, "import", "--force").Stdout, "it is Patchbay itself", "patchbay.yaml.bak")
+	expect.Mentions(t, "connect", run(t, site, 0, "connect", "cursor", "--write").Stdout, "Added", "mcp.json.bak", "still run beside")
+	expect.Mentions(t, "a second import", run(t, site, 1, "import").Stderr, "--force")
+	expect.Mentions(t, "a forced import", run(t, site, 0, "import", "--force").Stdout, "it is Patchbay itself", "patchbay.yaml.bak")
 }
 
 func TestConnectFollowsTheConfigAndWritesNoKeyUnasked(t *testing.T) {
@@ -59,19 +60,19 @@ func TestConnectFollowsTheConfigAndWritesNoKeyUnasked(t *testing.T) {
 	site.Env = append(site.Env, "PATCHBAY_KEY=s3cret")
 	entry := func(args ...string) wire.JSON {
 		value, err := wire.Check(run(t, site, 0, append([]string{"connect"}, args...)...).Stdout, 32)
-		must(t, err)
+		expect.Must(t, err)
 		return value.Get("mcpServers").Get("patchbay")
 	}
-	equal(t, "url", entry("cursor", "--profile", "lean").Get("url").Text(), "http://127.0.0.1:8123/mcp/lean")
-	equal(t, "unasked", entry("cline").Get("headers").Get("Authorization").Text(), "Bearer YOUR_KEY")
-	equal(t, "asked", entry("cline", "--with-key").Get("headers").Get("Authorization").Text(), "Bearer s3cret")
+	expect.Equal(t, "url", entry("cursor", "--profile", "lean").Get("url").Text(), "http://127.0.0.1:8123/mcp/lean")
+	expect.Equal(t, "unasked", entry("cline").Get("headers").Get("Authorization").Text(), "Bearer YOUR_KEY")
+	expect.Equal(t, "asked", entry("cline", "--with-key").Get("headers").Get("Authorization").Text(), "Bearer s3cret")
 	desktop := entry("claude-desktop")
 	if !filepath.IsAbs(desktop.Get("command").Text()) || !filepath.IsAbs(desktop.Get("args").Elements()[2].Text()) {
 		t.Errorf("a path is not absolute: %s", desktop)
 	}
 	site.Env = append(site.Env, "PATCHBAY_PUBLIC_URL=https://mcp.example.com")
-	equal(t, "public", entry("gemini").Get("httpUrl").Text(), "https://mcp.example.com/mcp")
-	mentions(t, "a slip", run(t, site, 2, "connect", "cursr").Stderr, "did you mean cursor?", "windsurf")
-	mentions(t, "a wrong profile", run(t, site, 2, "connect", "zed", "--profile", "fat").Stderr, "lean")
-	mentions(t, "completion", run(t, site, 0, "__complete", "connect", "").Stdout, "claude-desktop", "cline")
+	expect.Equal(t, "public", entry("gemini").Get("httpUrl").Text(), "https://mcp.example.com/mcp")
+	expect.Mentions(t, "a slip", run(t, site, 2, "connect", "cursr").Stderr, "did you mean cursor?", "windsurf")
+	expect.Mentions(t, "a wrong profile", run(t, site, 2, "connect", "zed", "--profile", "fat").Stderr, "lean")
+	expect.Mentions(t, "completion", run(t, site, 0, "__complete", "connect", "").Stdout, "claude-desktop", "cline")
 }

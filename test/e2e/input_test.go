@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -51,15 +52,15 @@ func TestBadInputGetsItsErrorAndTheSessionGoesOn(t *testing.T) {
 			exchange := rawSession(t, harness.Serve(t, only(t, "http", server)), transport)
 			for _, c := range cases {
 				answer := exchange(c.text)
-				equal(t, "the code for "+c.name, answer.Get("error", "code"), c.code)
+				expect.Equal(t, "the code for "+c.name, answer.Get("error", "code"), c.code)
 				if c.code != "-32700" && c.code != "-32600" {
-					equal(t, "the id for "+c.name, answer.Get("id"), "7")
+					expect.Equal(t, "the id for "+c.name, answer.Get("id"), "7")
 				}
-				equal(t, "a call after "+c.name, peer.TextOf(exchange(message("tools/call", `{"name":"s__who"}`)).Get("result")), "s who")
+				expect.Equal(t, "a call after "+c.name, peer.TextOf(exchange(message("tools/call", `{"name":"s__who"}`)).Get("result")), "s who")
 			}
-			equal(t, "calls that reached the server", server.Received(wire.CallTool), len(cases))
+			expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), len(cases))
 			for _, id := range []wire.JSON{`"7"`, `""`, `-1`, `9007199254740993`} {
-				equal(t, "an unusual id", exchange(`{"jsonrpc":"2.0","id":`+string(id)+`,"method":"tools/call","params":{"name":"s__who"}}`).Get("id"), id)
+				expect.Equal(t, "an unusual id", exchange(`{"jsonrpc":"2.0","id":`+string(id)+`,"method":"tools/call","params":{"name":"s__who"}}`).Get("id"), id)
 			}
 		})
 	}
@@ -91,10 +92,10 @@ func TestAModernRequestsMistakesGetTheirStatusAndCode(t *testing.T) {
 		header := headers{"Mcp-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/call", "Mcp-Name": "s__who"}
 		maps.Copy(header, c.header)
 		answer := send(t, "POST", proxy.URL+"/mcp", header, c.body)
-		equal(t, "the status for "+c.name, answer.status, c.status)
-		equal(t, "the code for "+c.name, answer.body.Get("error", "code"), c.code)
+		expect.Equal(t, "the status for "+c.name, answer.status, c.status)
+		expect.Equal(t, "the code for "+c.name, answer.body.Get("error", "code"), c.code)
 	}
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 1)
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 1)
 }
 
 func TestALegacyRequestNeedsALiveSession(t *testing.T) {
@@ -102,14 +103,14 @@ func TestALegacyRequestNeedsALiveSession(t *testing.T) {
 	endpoint, ping := harness.Serve(t, only(t, "http", signing("s"))).URL+"/mcp", message("ping", `{}`)
 	id := send(t, "POST", endpoint, nil, initialize).header.Get("Mcp-Session-Id")
 	session := headers{"Mcp-Session-Id": id}
-	equal(t, "with no session", send(t, "POST", endpoint, nil, ping).status, 400)
-	equal(t, "with an unknown session", send(t, "POST", endpoint, headers{"Mcp-Session-Id": "unknown"}, ping).status, 404)
-	equal(t, "with an unknown revision", send(t, "POST", endpoint, headers{"Mcp-Session-Id": id, "Mcp-Protocol-Version": "1999-01-01"}, ping).status, 400)
-	equal(t, "a PUT", send(t, "PUT", endpoint, session, ping).status, 405)
-	equal(t, "a notification", send(t, "POST", endpoint, session, `{"jsonrpc":"2.0","method":"notifications/initialized"}`).status, 202)
-	equal(t, "with a trailing slash", send(t, "POST", endpoint+"/", session, ping).status, 200)
-	equal(t, "a DELETE", send(t, "DELETE", endpoint, session, "").status, 200)
-	equal(t, "after DELETE", send(t, "POST", endpoint, session, ping).status, 404)
+	expect.Equal(t, "with no session", send(t, "POST", endpoint, nil, ping).status, 400)
+	expect.Equal(t, "with an unknown session", send(t, "POST", endpoint, headers{"Mcp-Session-Id": "unknown"}, ping).status, 404)
+	expect.Equal(t, "with an unknown revision", send(t, "POST", endpoint, headers{"Mcp-Session-Id": id, "Mcp-Protocol-Version": "1999-01-01"}, ping).status, 400)
+	expect.Equal(t, "a PUT", send(t, "PUT", endpoint, session, ping).status, 405)
+	expect.Equal(t, "a notification", send(t, "POST", endpoint, session, `{"jsonrpc":"2.0","method":"notifications/initialized"}`).status, 202)
+	expect.Equal(t, "with a trailing slash", send(t, "POST", endpoint+"/", session, ping).status, 200)
+	expect.Equal(t, "a DELETE", send(t, "DELETE", endpoint, session, "").status, 200)
+	expect.Equal(t, "after DELETE", send(t, "POST", endpoint, session, ping).status, 404)
 }
 
 func TestADeadServerIsAToolErrorThatNamesItAndOthersGoOn(t *testing.T) {
@@ -133,8 +134,8 @@ func TestADeadServerIsAToolErrorThatNamesItAndOthersGoOn(t *testing.T) {
 		listed(t, "tools", catalog(t, host, wire.Tools), "frail__who", "sound__who")
 		dead.Store(true)
 		result := request(t, host, wire.CallTool, named("frail__who"))
-		equal(t, "isError", result.Get("isError"), wire.True)
-		mentions(t, "the result", peer.TextOf(result), `"frail"`)
-		equal(t, "the other server", call(t, host, "sound__who"), "sound who")
+		expect.Equal(t, "isError", result.Get("isError"), wire.True)
+		expect.Mentions(t, "the result", peer.TextOf(result), `"frail"`)
+		expect.Equal(t, "the other server", call(t, host, "sound__who"), "sound who")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -59,9 +60,9 @@ func TestACallIsOnRecordBeforeItIsForwardedAndItsOutcomeBeforeItIsAnswered(t *te
 				if point == "answered" {
 					listed(t, "the trail meanwhile", trail(proxy.Site, "outcome"), "unknown")
 					close(release)
-					must(t, harness.Receive(t, "the answer", ended))
+					expect.Must(t, harness.Receive(t, "the answer", ended))
 				}
-				must(t, proxy.Process.Kill())
+				expect.Must(t, proxy.Process.Kill())
 				proxy.Wait()
 				listed(t, "the trail", trail(proxy.Site, "server", "name", "outcome"), want)
 			})
@@ -89,10 +90,10 @@ func TestTheTrailTellsWhoCalledWhatAndHowItEnded(t *testing.T) {
 
 			const arguments, trace = `{"n":9007199254740993,"password":"open sesame"}`, "0af7651916cd43dd8448eb211c80319c"
 			echoed := request(t, host, wire.CallTool, `{"name":"s__echo","arguments":`+arguments+`,"_meta":{"traceparent":"00-`+trace+`-b7ad6b7169203331-01"}}`)
-			equal(t, "what the server got", peer.TextOf(echoed), arguments)
+			expect.Equal(t, "what the server got", peer.TextOf(echoed), arguments)
 			call(t, host, "s__fail")
-			equal(t, "the server's code", refusal(t, host, wire.CallTool, named("s__break")).Code, 4711)
-			equal(t, "the code for an unknown name", refusal(t, host, wire.CallTool, named("nobody")).Code, -32602)
+			expect.Equal(t, "the server's code", refusal(t, host, wire.CallTool, named("s__break")).Code, 4711)
+			expect.Equal(t, "the code for an unknown name", refusal(t, host, wire.CallTool, named("nobody")).Code, -32602)
 			call(t, host, "s__ask")
 			catalog(t, host, wire.Tools)
 			ctx, cancel := context.WithCancel(t.Context())
@@ -108,15 +109,15 @@ func TestTheTrailTellsWhoCalledWhatAndHowItEnded(t *testing.T) {
 				return
 			}
 			entries := proxy.Trail()
-			equal(t, "the caller", trail(proxy.Site, "user", "client", "protocol")[0], "local desk "+era)
-			equal(t, "the arguments", entries[0].Get("arguments"), `{"n":9007199254740993,"password":"[redacted]"}`)
-			equal(t, "the trace", entries[0].Get("trace_id").Text(), trace)
-			equal(t, "there is a duration", entries[0].Get("duration_ms").IsNumber(), true)
-			equal(t, "the question's parent", entries[5].Get("parent"), entries[4].Get("id"))
+			expect.Equal(t, "the caller", trail(proxy.Site, "user", "client", "protocol")[0], "local desk "+era)
+			expect.Equal(t, "the arguments", entries[0].Get("arguments"), `{"n":9007199254740993,"password":"[redacted]"}`)
+			expect.Equal(t, "the trace", entries[0].Get("trace_id").Text(), trace)
+			expect.Equal(t, "there is a duration", entries[0].Get("duration_ms").IsNumber(), true)
+			expect.Equal(t, "the question's parent", entries[5].Get("parent"), entries[4].Get("id"))
 
 			table := proxy.Run("audit", "list", "--limit", "1").Stdout
-			equal(t, "the lines of a table of one", strings.Count(table, "\n"), 2)
-			mentions(t, "the table", table, "OUTCOME", "hold", "cancelled")
+			expect.Equal(t, "the lines of a table of one", strings.Count(table, "\n"), 2)
+			expect.Mentions(t, "the table", table, "OUTCOME", "hold", "cancelled")
 		})
 	}
 }

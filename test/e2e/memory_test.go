@@ -3,6 +3,7 @@ package e2e
 import (
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
 
@@ -10,7 +11,7 @@ func TestTheSoftMemoryLimitYieldsToGOMEMLIMITAndNamesABadShare(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t, harness.Map{"servers": harness.Map{}})
 	site.Env = []string{"GOMEMLIMIT=300MiB", "AUTOMEMLIMIT=0.1"}
-	mentions(t, "the log", run(t, site, 0, "check", "--log-level", "info").Stderr, `"soft memory limit"`, `"bytes":314572800`)
+	expect.Mentions(t, "the log", run(t, site, 0, "check", "--log-level", "info").Stderr, `"soft memory limit"`, `"bytes":314572800`)
 	site.Env = []string{"GOMEMLIMIT=", "AUTOMEMLIMIT=half"}
-	mentions(t, "the log", run(t, site, 0, "check").Stderr, "no soft memory limit is set", "AUTOMEMLIMIT")
+	expect.Mentions(t, "the log", run(t, site, 0, "check").Stderr, "no soft memory limit is set", "AUTOMEMLIMIT")
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -42,7 +43,7 @@ func TestListsFollowTheConfigsOrderAndEveryPage(t *testing.T) {
 	site := harness.NewSite(t, nil)
 	west, east := harness.Entry(t, "http", paged("west", wire.LatestLegacy), nil), harness.Entry(t, "ws", paged("east", wire.Modern), nil)
 	config := fmt.Sprintf("servers:\n  west: {url: %q}\n  other: {url: %q, namespace: east}\n", west["url"], east["url"])
-	must(t, os.WriteFile(site.Config, []byte(config), 0o600))
+	expect.Must(t, os.WriteFile(site.Config, []byte(config), 0o600))
 	proxy := site.Serve()
 	for _, era := range harness.Eras {
 		host := proxy.Connect("http", &peer.Host{Revision: era})
@@ -57,7 +58,7 @@ func TestListsFollowTheConfigsOrderAndEveryPage(t *testing.T) {
 			}
 			listed(t, wire.Forms[kind].Method, catalog(t, host, kind), want...)
 		}
-		equal(t, "a tool from the last page", call(t, host, "east__m"), "east m")
+		expect.Equal(t, "a tool from the last page", call(t, host, "east__m"), "east m")
 
 		greeting := host.Greeting
 		if era == wire.Modern {
@@ -82,11 +83,11 @@ func TestWithoutANamespaceNamesStayAndAClashGoesToTheEarlierServer(t *testing.T)
 		host := proxy.Connect("http", &peer.Host{Revision: era})
 		listed(t, "tools", catalog(t, host, wire.Tools), "both", "dotted.name", "second", "c__own", "z", "a", "m")
 		for tool, want := range map[string]string{"both": "a both", "dotted.name": "a dotted.name", "second": "b second", "c__own": "c own"} {
-			equal(t, tool, call(t, host, tool), want)
+			expect.Equal(t, tool, call(t, host, tool), want)
 		}
-		equal(t, "a name under another server's prefix", refusal(t, host, wire.CallTool, named("c__new")).Code, -32602)
+		expect.Equal(t, "a name under another server's prefix", refusal(t, host, wire.CallTool, named("c__new")).Code, -32602)
 		listed(t, "resources", catalog(t, host, wire.Resources), "memo://z", "memo://a", "memo://m")
-		equal(t, "a read by template", request(t, host, wire.ReadResource, `{"uri":"memo://a/7"}`).Get("contents"), `[{"uri":"memo://a/7","text":"d"}]`)
+		expect.Equal(t, "a read by template", request(t, host, wire.ReadResource, `{"uri":"memo://a/7"}`).Get("contents"), `[{"uri":"memo://a/7","text":"d"}]`)
 	}
 	proxy.AwaitLog("both")
 }
@@ -101,14 +102,14 @@ func TestAServersOwnEndpointShowsItAloneWithoutPrefixes(t *testing.T) {
 		host := proxy.Connect("/servers/b/mcp", &peer.Host{Revision: era})
 		listed(t, "tools", catalog(t, host, wire.Tools), "z", "m")
 		listed(t, "resources", catalog(t, host, wire.Resources), "memo://z", "memo://a", "memo://m")
-		equal(t, "the call", call(t, host, "m"), "b m")
-		equal(t, "the read", request(t, host, wire.ReadResource, `{"uri":"memo://z"}`).Get("contents"), `[{"uri":"memo://z","text":"b"}]`)
+		expect.Equal(t, "the call", call(t, host, "m"), "b m")
+		expect.Equal(t, "the read", request(t, host, wire.ReadResource, `{"uri":"memo://z"}`).Get("contents"), `[{"uri":"memo://z","text":"b"}]`)
 		for _, tool := range []string{"a", "b__m", "a__who", "who"} {
-			equal(t, "the error for "+tool, refusal(t, host, wire.CallTool, named(tool)).Code, -32602)
+			expect.Equal(t, "the error for "+tool, refusal(t, host, wire.CallTool, named(tool)).Code, -32602)
 		}
 	}
-	equal(t, "the trail's first entry", trail(proxy.Site, "server", "name", "outcome")[0], "b m ok")
-	equal(t, "the status for an unknown server", send(t, "POST", proxy.URL+"/servers/c/mcp", nil, initialize).status, 404)
+	expect.Equal(t, "the trail's first entry", trail(proxy.Site, "server", "name", "outcome")[0], "b m ok")
+	expect.Equal(t, "the status for an unknown server", send(t, "POST", proxy.URL+"/servers/c/mcp", nil, initialize).status, 404)
 }
 
 func TestAwkwardNamesBecomeValidAndStillRoute(t *testing.T) {
@@ -124,7 +125,7 @@ func TestAwkwardNamesBecomeValidAndStillRoute(t *testing.T) {
 	for _, era := range harness.Eras {
 		host, reached := proxy.Connect("http", &peer.Host{Revision: era}), map[string]string{}
 		for _, name := range catalog(t, host, wire.Tools) {
-			equal(t, name+" is valid", valid.MatchString(name), true)
+			expect.Equal(t, name+" is valid", valid.MatchString(name), true)
 			reached[call(t, host, name)] = name
 		}
 		for server := range servers {
@@ -134,7 +135,7 @@ func TestAwkwardNamesBecomeValidAndStillRoute(t *testing.T) {
 				}
 			}
 		}
-		equal(t, "a name that needs no change", reached["plain a_b"], "plain__a_b")
+		expect.Equal(t, "a name that needs no change", reached["plain a_b"], "plain__a_b")
 	}
 }
 
@@ -154,11 +155,11 @@ func TestAToolThatTheConfigHidesIsNeitherListedNorCalled(t *testing.T) {
 		host := proxy.Connect("http", &peer.Host{Revision: era})
 		listed(t, "tools", catalog(t, host, wire.Tools), "a__find", "a__get_user", "find")
 		for _, tool := range []string{"a__get_secret", "a__delete", "delete", "get_user", "c__find"} {
-			equal(t, "the error for "+tool, refusal(t, host, wire.CallTool, named(tool)).Code, -32602)
+			expect.Equal(t, "the error for "+tool, refusal(t, host, wire.CallTool, named(tool)).Code, -32602)
 		}
-		equal(t, "an allowed tool", call(t, host, "a__get_user"), "s get_user")
+		expect.Equal(t, "an allowed tool", call(t, host, "a__get_user"), "s get_user")
 	}
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), len(harness.Eras))
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), len(harness.Eras))
 }
 
 func TestURIsAreRewrittenWhereTheProtocolPutsThemAndNowhereElse(t *testing.T) {
@@ -178,13 +179,13 @@ func TestURIsAreRewrittenWhereTheProtocolPutsThemAndNowhereElse(t *testing.T) {
 	for _, era := range harness.Eras {
 		host := proxy.Connect("http", &peer.Host{Revision: era})
 		result := request(t, host, wire.CallTool, named("s__z"))
-		equal(t, "the content", result.Get("content"), public(blocks))
-		equal(t, "the structured content", result.Get("structuredContent"), `{"uri":"memo://z"}`)
-		equal(t, "the prompt", request(t, host, wire.GetPrompt, named("s__z")).Get("messages"), public(messages))
+		expect.Equal(t, "the content", result.Get("content"), public(blocks))
+		expect.Equal(t, "the structured content", result.Get("structuredContent"), `{"uri":"memo://z"}`)
+		expect.Equal(t, "the prompt", request(t, host, wire.GetPrompt, named("s__z")).Get("messages"), public(messages))
 		for _, uri := range []wire.JSON{`"s+memo://a/1"`, `"ui://s+panel"`} {
-			equal(t, "a link that is followed", request(t, host, wire.ReadResource, `{"uri":`+uri+`}`).Get("contents"), `[{"uri":`+uri+`,"text":"s"}]`)
+			expect.Equal(t, "a link that is followed", request(t, host, wire.ReadResource, `{"uri":`+uri+`}`).Get("contents"), `[{"uri":`+uri+`,"text":"s"}]`)
 		}
 		alone := proxy.Connect("/servers/s/mcp", &peer.Host{Revision: era})
-		equal(t, "the content at the server's own endpoint", request(t, alone, wire.CallTool, named("z")).Get("content"), own(blocks))
+		expect.Equal(t, "the content at the server's own endpoint", request(t, alone, wire.CallTool, named("z")).Get("content"), own(blocks))
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
@@ -32,7 +33,7 @@ type response struct {
 func open(t *testing.T, method, url string, header headers, body string) *http.Response {
 	t.Helper()
 	r, err := http.NewRequestWithContext(harness.Context(t), method, url, strings.NewReader(body))
-	must(t, err)
+	expect.Must(t, err)
 	if r.URL.Hostname() != "127.0.0.1" {
 		t.Fatalf("%s is not on loopback", url)
 	}
@@ -42,7 +43,7 @@ func open(t *testing.T, method, url string, header headers, body string) *http.R
 	}
 	r.Host = cmp.Or(header["Host"], r.Host)
 	answer, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
-	must(t, err)
+	expect.Must(t, err)
 	return answer
 }
 
@@ -54,7 +55,7 @@ func send(t *testing.T, method, url string, header headers, body string) respons
 	if answer.StatusCode != http.StatusSwitchingProtocols && answer.Header.Get("Content-Type") != "text/event-stream" {
 		var err error
 		text, err = io.ReadAll(answer.Body)
-		must(t, err)
+		expect.Must(t, err)
 	}
 	return response{answer.StatusCode, answer.Header, wire.JSON(text)}
 }
@@ -107,28 +108,28 @@ func rawSession(t *testing.T, proxy *harness.Proxy, transport string) (exchange 
 	case "ws":
 		socket := dialSocket(t, proxy)
 		deadline, _ := harness.Context(t).Deadline()
-		must(t, socket.SetReadDeadline(deadline))
+		expect.Must(t, socket.SetReadDeadline(deadline))
 		exchange = func(text string) wire.JSON {
-			must(t, socket.WriteMessage(websocket.TextMessage, []byte(text)))
+			expect.Must(t, socket.WriteMessage(websocket.TextMessage, []byte(text)))
 			_, frame, err := socket.ReadMessage()
-			must(t, err)
+			expect.Must(t, err)
 			return wire.JSON(frame)
 		}
 	case "stdio":
 		cmd := proxy.Command(harness.Context(t), "stdio", "-c", proxy.Config)
 		stdin, err := cmd.StdinPipe()
-		must(t, err)
+		expect.Must(t, err)
 		stdout, err := cmd.StdoutPipe()
-		must(t, err)
-		must(t, cmd.Start())
+		expect.Must(t, err)
+		expect.Must(t, cmd.Start())
 		t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
 		next := lines(t, stdout, "")
 		exchange = func(text string) wire.JSON {
 			_, err := io.WriteString(stdin, text+"\n")
-			must(t, err)
+			expect.Must(t, err)
 			return next()
 		}
 	}
-	equal(t, "the agreed revision", exchange(initialize).Get("result", "protocolVersion").Text(), "2025-11-25")
+	expect.Equal(t, "the agreed revision", exchange(initialize).Get("result", "protocolVersion").Text(), "2025-11-25")
 	return exchange
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -59,9 +60,9 @@ func TestCheckGivesTheRemedyForEachCommonFailure(t *testing.T) {
 	result := run(t, site, 1, "check", "--json", "--timeout", "1m")
 	for _, state := range objects(t, result.Stdout, len(failures)) {
 		name := state.Get("server").Text()
-		mentions(t, "the error of "+name, state.Get("error").Text(), failures[name].cause, failures[name].remedy)
+		expect.Mentions(t, "the error of "+name, state.Get("error").Text(), failures[name].cause, failures[name].remedy)
 	}
-	equal(t, "the log repeats the report", strings.Contains(result.Stderr, "server is down"), false)
+	expect.Equal(t, "the log repeats the report", strings.Contains(result.Stderr, "server is down"), false)
 }
 
 func TestCheckSaysWhyAServerOffersFewerTools(t *testing.T) {
@@ -74,10 +75,10 @@ func TestCheckSaysWhyAServerOffersFewerTools(t *testing.T) {
 		"whole":    harness.Entry(t, "http", signing("s", "one"), nil),
 	}})
 	table := run(t, site, 0, "check").Stdout
-	mentions(t, "the report", table, "START\n", `"broken": 1 tool is left out`, `"bad": its description`, `"empty": it lists no tools`, `"filtered": 2 tools are hidden`)
+	expect.Mentions(t, "the report", table, "START\n", `"broken": 1 tool is left out`, `"bad": its description`, `"empty": it lists no tools`, `"filtered": 2 tools are hidden`)
 	states := objects(t, run(t, site, 0, "check", "--json").Stdout, 4)
-	mentions(t, "the notes", string(states[1].Get("notes")), "no tools")
-	equal(t, "the notes on a whole server", states[3].Get("notes"), "")
+	expect.Mentions(t, "the notes", string(states[1].Get("notes")), "no tools")
+	expect.Equal(t, "the notes on a whole server", states[3].Get("notes"), "")
 	if ms, _ := states[3].Get("start_ms").Int(); ms <= 0 {
 		t.Errorf("no start time in %s", states[3])
 	}
@@ -91,16 +92,16 @@ func TestToolsAndCallUseARunningProxy(t *testing.T) {
 	proxy, site := harness.Serve(t, config), harness.NewSite(t, nil)
 	url := proxy.URL + "/mcp"
 	site.Env = []string{"BROWSER=none"}
-	mentions(t, "without a key", run(t, site, 1, "tools", "--url", url).Stderr, "401", "PATCHBAY_KEY")
+	expect.Mentions(t, "without a key", run(t, site, 1, "tools", "--url", url).Stderr, "401", "PATCHBAY_KEY")
 	site.Env = []string{"PATCHBAY_KEY=wrong"}
-	mentions(t, "with a wrong key", run(t, site, 1, "call", "--url", url, "s__who").Stderr, "401", "PATCHBAY_KEY")
+	expect.Mentions(t, "with a wrong key", run(t, site, 1, "call", "--url", url, "s__who").Stderr, "401", "PATCHBAY_KEY")
 
 	site.Env = []string{"PATCHBAY_KEY=" + key}
 	listed(t, "the tools", strings.Fields(run(t, site, 0, "tools", "--url", url).Stdout)[:1], "s__who")
-	equal(t, "the result", run(t, site, 0, "call", "--url", url, "s__who").Stdout, "s who\n")
-	mentions(t, "the proxy's trail", strings.Join(trail(proxy.Site, "user", "name"), ","), "ana who")
-	mentions(t, "a slip", run(t, site, 1, "call", "--url", url, "s__woh").Stderr, `did you mean "s__who"?`)
-	mentions(t, "without the path", run(t, site, 1, "tools", "--url", proxy.URL+"/wrong").Stderr, "--url", "/mcp")
-	mentions(t, "with nothing there", run(t, site, 1, "call", "--url", nowhere, "s__who").Stderr, nowhere, "patchbay serve")
-	mentions(t, "with a profile", run(t, site, 2, "tools", "--url", url, "--profile", "lean").Stderr, "goes in the URL")
+	expect.Equal(t, "the result", run(t, site, 0, "call", "--url", url, "s__who").Stdout, "s who\n")
+	expect.Mentions(t, "the proxy's trail", strings.Join(trail(proxy.Site, "user", "name"), ","), "ana who")
+	expect.Mentions(t, "a slip", run(t, site, 1, "call", "--url", url, "s__woh").Stderr, `did you mean "s__who"?`)
+	expect.Mentions(t, "without the path", run(t, site, 1, "tools", "--url", proxy.URL+"/wrong").Stderr, "--url", "/mcp")
+	expect.Mentions(t, "with nothing there", run(t, site, 1, "call", "--url", nowhere, "s__who").Stderr, nowhere, "patchbay serve")
+	expect.Mentions(t, "with a profile", run(t, site, 2, "tools", "--url", url, "--profile", "lean").Stderr, "goes in the URL")
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -41,12 +42,12 @@ func TestEveryRevisionIsServedAndDetectedOnEveryTransport(t *testing.T) {
 		if host.Revision == wire.Modern {
 			resultType = `"complete"`
 		} else {
-			equal(t, "the agreed revision", host.Greeting.Get("protocolVersion").Text(), host.Revision)
+			expect.Equal(t, "the agreed revision", host.Greeting.Get("protocolVersion").Text(), host.Revision)
 		}
 		for name := range servers {
 			result := request(t, host, wire.CallTool, named(name+"__who"))
-			equal(t, "the text for "+host.Revision, peer.TextOf(result), name+" who")
-			equal(t, "resultType for "+host.Revision+" from "+name, result.Get("resultType"), resultType)
+			expect.Equal(t, "the text for "+host.Revision, peer.TextOf(result), name+" who")
+			expect.Equal(t, "resultType for "+host.Revision+" from "+name, result.Get("resultType"), resultType)
 		}
 	}
 }
@@ -65,14 +66,14 @@ func TestEachEraGetsItsOwnOpeningAndMembers(t *testing.T) {
 	for _, form := range wire.Forms {
 		hinted, plain := request(t, modern, form.Method, ""), request(t, legacy, form.Method, "")
 		for _, member := range []string{"ttlMs", "cacheScope", "resultType"} {
-			equal(t, "a modern "+form.Method+" has "+member, hinted.Get(member).Given(), true)
-			equal(t, "a legacy "+form.Method+" has "+member, plain.Get(member).Given(), false)
+			expect.Equal(t, "a modern "+form.Method+" has "+member, hinted.Get(member).Given(), true)
+			expect.Equal(t, "a legacy "+form.Method+" has "+member, plain.Get(member).Given(), false)
 		}
 	}
-	equal(t, "a modern host's session", modern.Session(), "")
-	equal(t, "the answer to a legacy ping", request(t, legacy, wire.Ping, ""), "{}")
-	equal(t, "the error for a modern ping", refusal(t, modern, wire.Ping, "").Code, -32601)
+	expect.Equal(t, "a modern host's session", modern.Session(), "")
+	expect.Equal(t, "the answer to a legacy ping", request(t, legacy, wire.Ping, ""), "{}")
+	expect.Equal(t, "the error for a modern ping", refusal(t, modern, wire.Ping, "").Code, -32601)
 
 	unknown := proxy.Connect("ws", &peer.Host{Revision: "2023-01-01"})
-	equal(t, "the revision offered for an unknown one", unknown.Greeting.Get("protocolVersion").Text(), "2025-11-25")
+	expect.Equal(t, "the revision offered for an unknown one", unknown.Greeting.Get("protocolVersion").Text(), "2025-11-25")
 }

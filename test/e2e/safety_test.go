@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -45,9 +46,9 @@ func knock(t *testing.T, proxy *harness.Proxy, header headers, want int) {
 		if answer.status == http.StatusSwitchingProtocols {
 			answer.status = http.StatusOK
 		}
-		equal(t, fmt.Sprint(door, " with ", header), answer.status, want)
+		expect.Equal(t, fmt.Sprint(door, " with ", header), answer.status, want)
 		if want == http.StatusUnauthorized {
-			mentions(t, "the challenge", answer.header.Get("WWW-Authenticate"), "Bearer")
+			expect.Mentions(t, "the challenge", answer.header.Get("WWW-Authenticate"), "Bearer")
 		}
 	}
 }
@@ -55,7 +56,7 @@ func knock(t *testing.T, proxy *harness.Proxy, header headers, want int) {
 // heldPort is a loopback port that the test listens on.
 func heldPort(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
 }
@@ -67,18 +68,18 @@ func TestAListenerBeyondLoopbackIsRefusedWithoutAuth(t *testing.T) {
 	site := harness.NewSite(t, config)
 	for _, host := range []string{"0.0.0.0", "", "[::]"} {
 		result := site.Run("serve", "--listen", host+":"+port)
-		equal(t, "the exit code for "+host, result.Code, 1)
-		mentions(t, "the error for "+host, result.Stderr, "auth.keys", "allow_anonymous")
+		expect.Equal(t, "the exit code for "+host, result.Code, 1)
+		expect.Mentions(t, "the error for "+host, result.Stderr, "auth.keys", "allow_anonymous")
 	}
 	// check judges the setting and opens no listener.
 	config["listen"] = "0.0.0.0:" + port
 	site.Configure(config)
-	equal(t, "check without auth", site.Run("check").Code, 1)
+	expect.Equal(t, "check without auth", site.Run("check").Code, 1)
 	site.Configure(withKeys(config))
-	equal(t, "check with keys", site.Run("check").Code, 0)
+	expect.Equal(t, "check with keys", site.Run("check").Code, 0)
 	config["auth"] = harness.Map{"allow_anonymous": true}
 	site.Configure(config)
-	equal(t, "check with allow_anonymous", site.Run("check").Code, 0)
+	expect.Equal(t, "check with allow_anonymous", site.Run("check").Code, 0)
 }
 
 func TestWebPagesAreKeptOutOfEveryTransport(t *testing.T) {
@@ -95,7 +96,7 @@ func TestWebPagesAreKeptOutOfEveryTransport(t *testing.T) {
 		{"Host": "other.example" + port, "Origin": "http://other.example" + port},
 	} {
 		knock(t, proxy, header, 403)
-		equal(t, fmt.Sprint("a POST to an open /sse with ", header), send(t, "POST", endpoint, header, initialize).status, 403)
+		expect.Equal(t, fmt.Sprint("a POST to an open /sse with ", header), send(t, "POST", endpoint, header, initialize).status, 403)
 	}
 	for _, header := range []headers{nil, {"Origin": proxy.URL}, {"Host": "localhost" + port, "Origin": "http://localhost" + port}} {
 		knock(t, proxy, header, 200)
@@ -115,7 +116,7 @@ func TestEveryTransportNeedsAKeyAndTheTrailNamesItsUser(t *testing.T) {
 	for _, transport := range networked {
 		for user, key := range map[string]string{"ana": anaKey, "bo": boKey} {
 			for _, era := range harness.Eras {
-				equal(t, "the call", call(t, proxy.Connect(transport, &peer.Host{Revision: era, Key: key}), "s__who"), "s who")
+				expect.Equal(t, "the call", call(t, proxy.Connect(transport, &peer.Host{Revision: era, Key: key}), "s__who"), "s who")
 				want = append(want, user)
 			}
 		}
@@ -123,7 +124,7 @@ func TestEveryTransportNeedsAKeyAndTheTrailNamesItsUser(t *testing.T) {
 	listed(t, "the trail's users", trail(proxy.Site, "user"), want...)
 	awaitRow(t, proxy, "s", "up", "http", wire.LatestLegacy, "1", "0", "0")
 	for _, path := range []string{"/healthz", "/readyz"} {
-		equal(t, path+" without a key", send(t, "GET", proxy.URL+path, nil, "").status, 200)
+		expect.Equal(t, path+" without a key", send(t, "GET", proxy.URL+path, nil, "").status, 200)
 	}
 	if output := proxy.Stdout.String() + proxy.Log.String(); strings.Contains(output, anaKey) || strings.Contains(output, boKey) {
 		t.Errorf("a key was printed:\n%s", output)
@@ -138,18 +139,18 @@ func TestASessionIsOfNoUseToAnotherUser(t *testing.T) {
 
 	ana := proxy.Connect("http", &peer.Host{Revision: wire.LatestLegacy, Key: anaKey})
 	for method, body := range map[string]string{"POST": who, "GET": "", "DELETE": ""} {
-		equal(t, method+" with another's key", send(t, method, proxy.URL+"/mcp", headers{"Mcp-Session-Id": ana.Session(), "Authorization": "Bearer " + boKey}, body).status, 404)
-		equal(t, method+" with no key", send(t, method, proxy.URL+"/mcp", headers{"Mcp-Session-Id": ana.Session()}, body).status, 401)
+		expect.Equal(t, method+" with another's key", send(t, method, proxy.URL+"/mcp", headers{"Mcp-Session-Id": ana.Session(), "Authorization": "Bearer " + boKey}, body).status, 404)
+		expect.Equal(t, method+" with no key", send(t, method, proxy.URL+"/mcp", headers{"Mcp-Session-Id": ana.Session()}, body).status, 401)
 	}
-	equal(t, "the owner's call", call(t, ana, "s__who"), "s who")
+	expect.Equal(t, "the owner's call", call(t, ana, "s__who"), "s who")
 
 	owner := headers{"Authorization": "Bearer " + anaKey}
 	endpoint, next := openEvents(t, proxy, owner)
-	equal(t, "the owner's POST to /sse", send(t, "POST", endpoint, owner, initialize).status, 202)
-	equal(t, "the id of its answer", next().Get("id"), "0")
-	equal(t, "a POST to /sse with another's key", send(t, "POST", endpoint, headers{"Authorization": "Bearer " + boKey}, who).status, 404)
-	equal(t, "a POST to /sse with no key", send(t, "POST", endpoint, nil, who).status, 401)
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 1)
+	expect.Equal(t, "the owner's POST to /sse", send(t, "POST", endpoint, owner, initialize).status, 202)
+	expect.Equal(t, "the id of its answer", next().Get("id"), "0")
+	expect.Equal(t, "a POST to /sse with another's key", send(t, "POST", endpoint, headers{"Authorization": "Bearer " + boKey}, who).status, 404)
+	expect.Equal(t, "a POST to /sse with no key", send(t, "POST", endpoint, nil, who).status, 401)
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 1)
 }
 
 func TestAServerGetsItsOwnCredentialAndNothingOfTheHosts(t *testing.T) {
@@ -177,8 +178,8 @@ func TestAServerGetsItsOwnCredentialAndNothingOfTheHosts(t *testing.T) {
 	for _, era := range harness.Eras {
 		host := proxy.Connect("http", &peer.Host{Revision: era, Key: anaKey, Header: http.Header{"Cookie": {"id=hosts-cookie"}}})
 		for _, transport := range networked {
-			equal(t, "the token at a server that has none", call(t, host, "open"+transport+"__token"), "")
-			equal(t, "the token at a server that has one", call(t, host, "keyed"+transport+"__token"), "Bearer servers-own")
+			expect.Equal(t, "the token at a server that has none", call(t, host, "open"+transport+"__token"), "")
+			expect.Equal(t, "the token at a server that has one", call(t, host, "keyed"+transport+"__token"), "Bearer servers-own")
 		}
 		for _, secret := range []string{anaKey, "hosts-cookie", host.Session()} {
 			if secret != "" && strings.Contains(seen.String(), secret) {
@@ -198,7 +199,7 @@ func TestAProcessGetsItsOwnVariablesAndNotTheProxys(t *testing.T) {
 	site.Env = []string{"HANDED_ON=by name", "CLOUD_SECRET=kept back", "PATH=" + site.Dir}
 	env := strings.Split(call(t, site.Serve().Connect("http", &peer.Host{Revision: wire.Modern}), "s__env"), "\n")
 	for _, want := range []string{"Own.Name=by name", "PORT=8080", "PATH=" + site.Dir} {
-		equal(t, "the process has "+want, slices.Contains(env, want), true)
+		expect.Equal(t, "the process has "+want, slices.Contains(env, want), true)
 	}
 	for _, variable := range env {
 		if name, _, _ := strings.Cut(variable, "="); slices.Contains([]string{"HANDED_ON", "CLOUD_SECRET", "PATCHBAY_DATA_DIR"}, name) {
@@ -212,7 +213,7 @@ func TestThePublicURLIsTheOneOtherHostAndOriginThatIsAdmitted(t *testing.T) {
 	config := only(t, "http", signing("s"))
 	config["public_url"] = "https://mcp.example"
 	proxy := harness.Serve(t, config)
-	equal(t, "the snippet's URL", awaitSnippet(t, proxy).Get("mcpServers", "patchbay", "url").Text(), "https://mcp.example/mcp")
+	expect.Equal(t, "the snippet's URL", awaitSnippet(t, proxy).Get("mcpServers", "patchbay", "url").Text(), "https://mcp.example/mcp")
 	knock(t, proxy, headers{"Host": "mcp.example", "Origin": "https://mcp.example"}, 200)
 	knock(t, proxy, headers{"Host": "mcp.example", "Origin": "http://mcp.example"}, 403)
 	knock(t, proxy, headers{"Host": "other.example"}, 403)

@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -53,10 +54,10 @@ func dialSocket(t *testing.T, proxy *harness.Proxy) *websocket.Conn {
 	t.Helper()
 	dialer := websocket.Dialer{Subprotocols: []string{"mcp"}}
 	socket, response, err := dialer.DialContext(harness.Context(t), "ws"+strings.TrimPrefix(proxy.URL, "http")+"/ws", nil)
-	must(t, err)
+	expect.Must(t, err)
 	defer response.Body.Close()
 	t.Cleanup(func() { _ = socket.Close() })
-	equal(t, "the subprotocol", socket.Subprotocol(), "mcp")
+	expect.Equal(t, "the subprotocol", socket.Subprotocol(), "mcp")
 	return socket
 }
 
@@ -76,9 +77,9 @@ func connectSDK(t *testing.T, proxy *harness.Proxy, client *mcp.Client, transpor
 	}
 	// An HTTP+SSE stream lasts only as long as this context, so it is not one with a deadline.
 	session, err := client.Connect(t.Context(), way, &mcp.ClientSessionOptions{ProtocolVersion: revision})
-	must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(func() { _ = session.Close() })
-	equal(t, "the agreed revision", session.InitializeResult().ProtocolVersion, revision)
+	expect.Equal(t, "the agreed revision", session.InitializeResult().ProtocolVersion, revision)
 	return session
 }
 
@@ -112,7 +113,7 @@ func serveSDK(t *testing.T, server *mcp.Server, transport, revision string) harn
 // serveSDKProcesses borrows the scripted servers' relay, so that the test can see into a stdio server.
 func serveSDKProcesses(t *testing.T, server *mcp.Server) harness.Map {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -132,7 +133,7 @@ func serveSDKProcesses(t *testing.T, server *mcp.Server) harness.Map {
 func callSDK(t *testing.T, session *mcp.ClientSession, params *mcp.CallToolParams) string {
 	t.Helper()
 	result, err := session.CallTool(harness.Context(t), params)
-	must(t, err)
+	expect.Must(t, err)
 	if len(result.Content) == 0 {
 		t.Fatalf("%s gave no content", params.Name)
 	}

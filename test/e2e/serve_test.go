@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -30,7 +31,7 @@ func awaitSnippet(t *testing.T, proxy *harness.Proxy) wire.JSON {
 	t.Helper()
 	harness.Eventually(t, "the greeting is complete", func() bool { return snippet.MatchString(proxy.Stdout.String()) })
 	value, err := wire.Check(snippet.FindString(proxy.Stdout.String()), 8)
-	must(t, err)
+	expect.Must(t, err)
 	return value
 }
 
@@ -54,14 +55,14 @@ func TestServeGreetsWithItsURLItsServersAndASnippetThatWorks(t *testing.T) {
 	}}))
 	awaitRow(t, proxy, "good", "up", "ws", wire.LatestLegacy, "2", "0", "0")
 	awaitRow(t, proxy, "absent", "down", "-", "-", "-", "-", "-")
-	mentions(t, "the greeting", proxy.Stdout.String(), "no-such-program")
+	expect.Mentions(t, "the greeting", proxy.Stdout.String(), "no-such-program")
 
 	entry := awaitSnippet(t, proxy).Get("mcpServers", "patchbay")
-	equal(t, "the snippet's URL", entry.Get("url").Text(), proxy.URL+"/mcp")
+	expect.Equal(t, "the snippet's URL", entry.Get("url").Text(), proxy.URL+"/mcp")
 	header := headers{"Authorization": strings.Replace(entry.Get("headers", "Authorization").Text(), "<your key>", anaKey, 1)}
-	equal(t, "a host that follows the snippet", send(t, "POST", proxy.URL+"/mcp", header, initialize).status, 200)
-	equal(t, "/healthz", send(t, "GET", proxy.URL+"/healthz", nil, "").status, 200)
-	equal(t, "/readyz while a required server is down", send(t, "GET", proxy.URL+"/readyz", nil, "").status, 503)
+	expect.Equal(t, "a host that follows the snippet", send(t, "POST", proxy.URL+"/mcp", header, initialize).status, 200)
+	expect.Equal(t, "/healthz", send(t, "GET", proxy.URL+"/healthz", nil, "").status, 200)
+	expect.Equal(t, "/readyz while a required server is down", send(t, "GET", proxy.URL+"/readyz", nil, "").status, 503)
 }
 
 func TestServeEndsItsProcessesAndSucceedsOnSIGTERM(t *testing.T) {
@@ -72,25 +73,25 @@ func TestServeEndsItsProcessesAndSucceedsOnSIGTERM(t *testing.T) {
 	server := signing("s", "who")
 	proxy := harness.Serve(t, only(t, "stdio", server))
 	call(t, proxy.Connect("http", &peer.Host{Revision: wire.Modern}), "s__who")
-	must(t, proxy.Process.Signal(syscall.SIGTERM))
-	equal(t, "the exit code", proxy.Wait(), 0)
+	expect.Must(t, proxy.Process.Signal(syscall.SIGTERM))
+	expect.Equal(t, "the exit code", proxy.Wait(), 0)
 	harness.Eventually(t, "the server's processes have ended", func() bool { return len(server.Conns()) == 0 })
 }
 
 func TestServeNamesTheRemedyForAPortInUse(t *testing.T) {
 	t.Parallel()
 	result := harness.NewSite(t, nil).Run("serve", "--demo", "--listen", "127.0.0.1:"+heldPort(t))
-	equal(t, "the exit code", result.Code, 1)
-	mentions(t, "the error", result.Stderr, "--listen")
+	expect.Equal(t, "the exit code", result.Code, 1)
+	expect.Mentions(t, "the error", result.Stderr, "--listen")
 }
 
 func TestStdioEndsWithItsInputAndTakesItsProcessesAlong(t *testing.T) {
 	t.Parallel()
 	server, host := signing("s", "who"), &peer.Host{Revision: wire.LatestLegacy}
 	proxy := harness.NewSite(t, only(t, "stdio", server)).Stdio(host)
-	equal(t, "the call", call(t, host, "s__who"), "s who")
+	expect.Equal(t, "the call", call(t, host, "s__who"), "s who")
 	host.Close()
-	equal(t, "the exit code", proxy.Wait(), 0)
+	expect.Equal(t, "the exit code", proxy.Wait(), 0)
 	harness.Eventually(t, "the server's processes have ended", func() bool { return len(server.Conns()) == 0 })
 	listed(t, "the trail", trail(proxy.Site, "user", "name", "outcome"), "local who ok")
 }
@@ -99,10 +100,10 @@ func TestStdioIgnoresAConfigInTheWorkingFolder(t *testing.T) {
 	t.Parallel()
 	server := signing("s", "who")
 	result := harness.NewSite(t, only(t, "stdio", server)).Run("stdio")
-	equal(t, "the exit code", result.Code, 1)
-	equal(t, "stdout", result.Stdout, "")
-	mentions(t, "the error", result.Stderr, "--config")
-	equal(t, "handshakes at the server", server.Received(wire.Initialize), 0)
+	expect.Equal(t, "the exit code", result.Code, 1)
+	expect.Equal(t, "stdout", result.Stdout, "")
+	expect.Mentions(t, "the error", result.Stderr, "--config")
+	expect.Equal(t, "handshakes at the server", server.Received(wire.Initialize), 0)
 }
 
 func TestStdioWithAURLLinksAHostToARemoteProxy(t *testing.T) {
@@ -115,7 +116,7 @@ func TestStdioWithAURLLinksAHostToARemoteProxy(t *testing.T) {
 			site.Env = []string{"PATCHBAY_KEY=" + boKey}
 			site.Stdio(host, "--url", url)
 			listed(t, "tools by "+url, catalog(t, host, wire.Tools), "s__give", "s__mirror", "s__refuse", "s__sample")
-			equal(t, "a question and its answer by "+url, wire.JSON(call(t, host, "s__sample")), fragile)
+			expect.Equal(t, "a question and its answer by "+url, wire.JSON(call(t, host, "s__sample")), fragile)
 		}
 	}
 	listed(t, "the remote trail", trail(remote.Site, "user", "method"), slices.Repeat([]string{"bo tools/call", "bo sampling/createMessage"}, 6)...)

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -22,11 +23,11 @@ func TestOutputThatIsNotMCPIsLoggedAndSkipped(t *testing.T) {
 	}}})
 	server.Opened = func(c *peer.Conn) { c.Send("Welcome to the server") }
 	proxy := serve(t, "stdio", server, nil)
-	equal(t, "answer", call(t, join(proxy), "s__noisy").succeeds(t), "heard")
+	expect.Equal(t, "answer", call(t, join(proxy), "s__noisy").succeeds(t), "heard")
 	proxy.AwaitLog("a JSON log")
 	for line := range strings.Lines(proxy.Log.String()) {
 		if strings.Contains(line, "Welcome to the server") {
-			equal(t, "the server in the log", wire.JSON(strings.TrimSpace(line)).Get("server").Text(), "s")
+			expect.Equal(t, "the server in the log", wire.JSON(strings.TrimSpace(line)).Get("server").Text(), "s")
 			return
 		}
 	}
@@ -39,7 +40,7 @@ func TestLongMessagesOfWideCharactersArriveWhole(t *testing.T) {
 		arguments := `{"text":` + wire.Quote(strings.Repeat("é€😀", 30_000)) + `}`
 		host := &peer.Host{Revision: legacy}
 		start(t, only(harness.Entry(t, transport, newServer(legacy, nil), nil), nil), transport, host)
-		equal(t, "answer", outcomeOf(host.Call(harness.Context(t), "s__echo", arguments)).succeeds(t), string(arguments))
+		expect.Equal(t, "answer", outcomeOf(host.Call(harness.Context(t), "s__echo", arguments)).succeeds(t), string(arguments))
 	})
 }
 
@@ -75,7 +76,7 @@ func TestEveryFormOfEventStreamIsRead(t *testing.T) {
 	host := &peer.Host{Revision: legacy}
 	start(t, only(harness.Entry(t, "http", server, nil), nil), "stdio", host)
 	for name := range forms {
-		equal(t, name, outcomeOf(host.Call(harness.Context(t), "s__echo", `{"form":`+wire.Quote(name)+`}`)), outcome{text: "é€😀"})
+		expect.Equal(t, name, outcomeOf(host.Call(harness.Context(t), "s__echo", `{"form":`+wire.Quote(name)+`}`)), outcome{text: "é€😀"})
 	}
 }
 
@@ -112,11 +113,11 @@ func TestAStreamThatEndsEarly(t *testing.T) {
 			})
 		}
 		if got := call(t, join(serve(t, "http", server, nil)), "s__echo"); c.resumes {
-			equal(t, "answer", got.succeeds(t), "resumed")
+			expect.Equal(t, "answer", got.succeeds(t), "resumed")
 		} else {
 			got.fails(t, `server "s"`, "may have run")
 		}
-		equal(t, "POSTs of the call", posts.Load(), 1)
+		expect.Equal(t, "POSTs of the call", posts.Load(), 1)
 	})
 }
 
@@ -130,14 +131,14 @@ func TestRedirectsWithinTheOriginAreFollowed(t *testing.T) {
 			return mux
 		}
 		host := join(serve(t, "http", server, Map{"headers": Map{"X-Team": "blue"}}))
-		equal(t, "the header", call(t, host, "s__key").succeeds(t), "blue")
+		expect.Equal(t, "the header", call(t, host, "s__key").succeeds(t), "blue")
 	})
 }
 
 func TestCredentialsDoNotFollowARedirectToAnotherOrigin(t *testing.T) {
 	t.Parallel()
 	other := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		equal(t, "credentials at the other origin", r.Header.Get("Authorization")+r.Header.Get("X-Team"), "")
+		expect.Equal(t, "credentials at the other origin", r.Header.Get("Authorization")+r.Header.Get("X-Team"), "")
 	}))
 	t.Cleanup(other.Close)
 	server := newServer(legacy, nil)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -37,7 +38,7 @@ func TestConcurrentPOSTsWithOneIDEachGetTheirOwnAnswer(t *testing.T) {
 	for i, r := range responses {
 		text := r.text(t)
 		contains(t, text, `"id":1`, fmt.Sprint("call-", i))
-		equal(t, "answers", strings.Count(text, `"result"`), 1)
+		expect.Equal(t, "answers", strings.Count(text, `"result"`), 1)
 	}
 }
 
@@ -92,7 +93,7 @@ func TestProgressAfterTheResultIsDropped(t *testing.T) {
 		r.Progress(2, "late")
 		// This answer follows the late progress on both links.
 		call(t, host, "s__echo").succeeds(t)
-		equal(t, "progress notices", e.count(wire.Progress), 1)
+		expect.Equal(t, "progress notices", e.count(wire.Progress), 1)
 	})
 }
 
@@ -205,6 +206,6 @@ func TestAnIdleSessionExpiresWithItsProcessAndOneWithAStreamDoesNot(t *testing.T
 	idle := openSession(t, proxy, "{}")
 	contains(t, idle.post(t, callText("s__wait", "")).text(t), "done")
 	harness.Receive(t, "the idle session's process to end", g.await(t).Conn.Done())
-	equal(t, "status", idle.post(t, pingText).status, http.StatusNotFound)
+	expect.Equal(t, "status", idle.post(t, pingText).status, http.StatusNotFound)
 	request(t, listening, wire.Ping, "").succeeds(t)
 }

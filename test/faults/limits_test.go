@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -45,7 +46,7 @@ func TestAHostsMessagePastALimitFailsAlone(t *testing.T) {
 			outcomeOf(host.Call(harness.Context(t), "s__echo", `{"a":`+value+`}`)).fails(t, limit)
 		}
 		outcomeOf(host.Call(harness.Context(t), "s__echo", `{"a":[[[[`+wire.Quote(strings.Repeat("x", 7<<10))+`]]]]}`)).succeeds(t)
-		equal(t, "calls that reached the server", server.Received(wire.CallTool), 1)
+		expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 1)
 	})
 }
 
@@ -119,7 +120,7 @@ func TestCallsInFlightAreLimitedForEachUserAndServer(t *testing.T) {
 	call(t, proxy.Connect("http", &peer.Host{Revision: modern, Key: keyOf("ana")}), "other__echo").fails(t, "limits.calls_per_user")
 	call(t, bo, "s__echo").fails(t, `server "s"`, "limits.calls_per_server")
 	call(t, bo, "other__echo").succeeds(t)
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 3)
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 3)
 	g.open()
 	for _, ended := range running {
 		end(t, ended).succeeds(t)
@@ -195,7 +196,7 @@ func TestRoundsOfQuestionsAreLimitedOnBothBridges(t *testing.T) {
 		}}
 		start(t, only(harness.Entry(t, "stdio", server, nil), Map{"rounds": 3}), "http", host)
 		call(t, host, "s__nag").fails(t, "limits.rounds")
-		equal(t, "questions", asked.Load(), 3)
+		expect.Equal(t, "questions", asked.Load(), 3)
 	})
 }
 

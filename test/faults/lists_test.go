@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -30,7 +31,7 @@ func TestPagesAreFollowedToTheEndOrToARepeat(t *testing.T) {
 		"repeat": func(page int) int { return page%2 + 1 },
 	}, func(t *testing.T, next func(int) int) {
 		server := paged(next)
-		equal(t, "tools", listed(t, join(serve(t, "stdio", server, nil))), "s__t0 s__t1 s__t2")
+		expect.Equal(t, "tools", listed(t, join(serve(t, "stdio", server, nil))), "s__t0 s__t1 s__t2")
 		if pages := server.Received(listTools); pages > 12 {
 			t.Errorf("%d pages were read", pages)
 		}
@@ -41,7 +42,7 @@ func TestEndlessListsAreCutAtTheLimitThatTheLogNames(t *testing.T) {
 	each(t, []string{"list_pages", "list_items"}, func(t *testing.T, limit string) {
 		server := paged(func(page int) int { return page + 1 })
 		proxy := harness.Serve(t, only(harness.Entry(t, "stdio", server, nil), Map{limit: 3}))
-		equal(t, "tools", listed(t, join(proxy)), "s__t0 s__t1 s__t2")
+		expect.Equal(t, "tools", listed(t, join(proxy)), "s__t0 s__t1 s__t2")
 		proxy.AwaitLog("limits." + limit)
 	})
 }
@@ -50,7 +51,7 @@ func TestAMalformedToolIsSkippedAndLogged(t *testing.T) {
 	t.Parallel()
 	server := newServer(legacy, tools{"crooked": {Members: `{"inputSchema":"a string"}`}, "nameless": {Members: `{"name":7}`}})
 	proxy := serve(t, "stdio", server, nil)
-	equal(t, "tools", listed(t, join(proxy)), "s__echo s__whoami")
+	expect.Equal(t, "tools", listed(t, join(proxy)), "s__echo s__whoami")
 	proxy.AwaitLog("crooked")
 }
 
@@ -69,8 +70,8 @@ func TestAStormOfNoticesReachesHostsAsTheOneChange(t *testing.T) {
 		harness.Eventually(t, "the list is fetched again", func() bool { return server.Received(listTools) > fetches })
 		server.SetTool("added", peer.Echo)
 		harness.Eventually(t, "the host hears of it", func() bool { return e.count(toolsChanged) > notices })
-		equal(t, "tools", listed(t, host), "s__added s__echo s__whoami")
-		equal(t, "notices", e.count(toolsChanged)-notices, 1)
+		expect.Equal(t, "tools", listed(t, host), "s__added s__echo s__whoami")
+		expect.Equal(t, "notices", e.count(toolsChanged)-notices, 1)
 		if fetches = server.Received(listTools) - fetches; fetches > storm/2 {
 			t.Errorf("%d notices cost %d fetches", storm, fetches)
 		}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -24,7 +25,7 @@ func TestTheIdlestProcessMakesRoom(t *testing.T) {
 	call(t, busy, "s__echo").succeeds(t)
 	call(t, join(proxy), "s__echo").succeeds(t)
 	proxy.AwaitLog("servers.s.max_processes")
-	equal(t, "the busier host's process", call(t, busy, "s__whoami").succeeds(t), kept)
+	expect.Equal(t, "the busier host's process", call(t, busy, "s__whoami").succeeds(t), kept)
 	if call(t, idle, "s__whoami").succeeds(t) == evicted {
 		t.Error("the idlest process was kept")
 	}
@@ -37,7 +38,7 @@ func TestWithNoProcessIdleACallWaitsItsTurn(t *testing.T) {
 	first, _ := g.enter(t, join(proxy))
 	// A call's stream opens once the call has waited a while.
 	second := openSession(t, proxy, "{}").post(t, callText("s__wait", ""))
-	equal(t, "calls that jumped the queue", len(g.entered), 0)
+	expect.Equal(t, "calls that jumped the queue", len(g.entered), 0)
 	g.open()
 	end(t, first).succeeds(t)
 	contains(t, second.text(t), "done")
@@ -57,9 +58,9 @@ func TestAnIdleProcessEndsAndTheNextCallStartsAnother(t *testing.T) {
 		host := join(proxy)
 		call(t, host, "s__echo").succeeds(t)
 		harness.Eventually(t, "no process is left", func() bool { return len(server.Conns()) == 0 })
-		equal(t, "tools", listed(t, host), "s__echo s__whoami")
-		equal(t, "processes after a list", len(server.Conns()), 0)
-		equal(t, "/readyz", status(t, proxy, "/readyz"), http.StatusOK)
+		expect.Equal(t, "tools", listed(t, host), "s__echo s__whoami")
+		expect.Equal(t, "processes after a list", len(server.Conns()), 0)
+		expect.Equal(t, "/readyz", status(t, proxy, "/readyz"), http.StatusOK)
 		call(t, host, "s__echo").succeeds(t)
 	})
 }
@@ -84,7 +85,7 @@ func TestACallOrASubscriptionKeepsAProcessFromGoingIdle(t *testing.T) {
 
 	g.open()
 	end(t, running).succeeds(t)
-	equal(t, "the subscriber's process", call(t, subscriber, "s__whoami").succeeds(t), subscribed)
+	expect.Equal(t, "the subscriber's process", call(t, subscriber, "s__whoami").succeeds(t), subscribed)
 }
 
 func TestAServerThatCannotRunTwiceGoesOnServingItsFirstHost(t *testing.T) {
@@ -100,6 +101,6 @@ func TestAServerThatCannotRunTwiceGoesOnServingItsFirstHost(t *testing.T) {
 	first := join(proxy)
 	process := call(t, first, "s__whoami").succeeds(t)
 	call(t, join(proxy), "s__echo").fails(t, "servers.s.isolation")
-	equal(t, "/readyz", status(t, proxy, "/readyz"), http.StatusOK)
-	equal(t, "process", call(t, first, "s__whoami").succeeds(t), process)
+	expect.Equal(t, "/readyz", status(t, proxy, "/readyz"), http.StatusOK)
+	expect.Equal(t, "process", call(t, first, "s__whoami").succeeds(t), process)
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -40,7 +41,7 @@ func TestALegacyServerIsFoundHoweverItMeetsTheProbe(t *testing.T) {
 		for _, transport := range []string{"stdio", "ws"} {
 			server := newServer(wire.Revision20250618, nil)
 			server.Methods = methods{wire.Discover: discover}
-			equal(t, "revision on "+transport, revisionOf(t, harness.Entry(t, transport, server, nil)), wire.Revision20250618)
+			expect.Equal(t, "revision on "+transport, revisionOf(t, harness.Entry(t, transport, server, nil)), wire.Revision20250618)
 		}
 	})
 }
@@ -52,7 +53,7 @@ func TestAnHTTPServerThatDiscoversOnlyLegacyRevisionsGetsAHandshake(t *testing.T
 		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"supportedVersions":["2025-11-25"],"capabilities":{}}}`, message.Get("id"))
 		return true
 	})
-	equal(t, "revision", revisionOf(t, harness.Entry(t, "http", server, nil)), legacy)
+	expect.Equal(t, "revision", revisionOf(t, harness.Entry(t, "http", server, nil)), legacy)
 }
 
 func TestALateModernAnswerToTheProbeIsAccepted(t *testing.T) {
@@ -64,7 +65,7 @@ func TestALateModernAnswerToTheProbeIsAccepted(t *testing.T) {
 		open()
 		return r.Default()
 	}}
-	equal(t, "revision", revisionOf(t, harness.Entry(t, "stdio", server, nil)), modern)
+	expect.Equal(t, "revision", revisionOf(t, harness.Entry(t, "stdio", server, nil)), modern)
 }
 
 func TestAServerThatComesBackInTheOtherEraIsFollowed(t *testing.T) {
@@ -89,6 +90,6 @@ func TestAServerThatComesBackInTheOtherEraIsFollowed(t *testing.T) {
 			c.Close()
 		}
 		harness.Eventually(t, "a call succeeds", func() bool { return !call(t, host, "s__echo").failed })
-		equal(t, "calls that the new server ran", after.Received(wire.CallTool), 1)
+		expect.Equal(t, "calls that the new server ran", after.Received(wire.CallTool), 1)
 	})
 }

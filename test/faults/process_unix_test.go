@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
 )
@@ -46,11 +47,11 @@ func TestAServersWholeTreeEnds(t *testing.T) {
 		child, parent := harness.Receive(t, "the server's child", children), server.Conns()[0]
 		switch cause {
 		case "at shutdown":
-			must(t, proxy.Process.Signal(syscall.SIGTERM))
-			equal(t, "exit code", proxy.Wait(), 0)
+			expect.Must(t, proxy.Process.Signal(syscall.SIGTERM))
+			expect.Equal(t, "exit code", proxy.Wait(), 0)
 		case "at the end of input":
 			host.Vanish()
-			equal(t, "exit code", proxy.Wait(), 0)
+			expect.Equal(t, "exit code", proxy.Wait(), 0)
 		case "on eviction":
 			call(t, join(proxy), "s__echo").succeeds(t)
 		case "with its session":
@@ -61,7 +62,7 @@ func TestAServersWholeTreeEnds(t *testing.T) {
 			// The child still holds the server's stdout.
 			call(t, host, "s__crash").fails(t, `server "s"`, "status 3")
 		case "when the proxy is killed":
-			must(t, proxy.Process.Kill())
+			expect.Must(t, proxy.Process.Kill())
 		}
 		harness.Receive(t, "the server to end", parent.Done())
 		harness.Receive(t, "its child to end", child.Done())
@@ -85,7 +86,7 @@ func TestTheLastLinesOfStderrExplainAFailedStart(t *testing.T) {
 	script := "yes chatter | head -n 500 >&2; echo 'the database is missing' >&2; exit 7"
 	site := harness.NewSite(t, only(Map{"command": "sh", "args": []string{"-c", script}}, nil))
 	result := site.Run("check")
-	equal(t, "exit code", result.Code, 1)
+	expect.Equal(t, "exit code", result.Code, 1)
 	contains(t, result.Stdout, `server "s"`, "status 7", "the database is missing")
 	site.Serve().AwaitLog("the database is missing")
 }
@@ -96,10 +97,10 @@ func TestACommandIsLookedUpInTheServersOwnPATH(t *testing.T) {
 	entry := harness.Entry(t, "stdio", server, Map{"command": "my-server", "env": Map{"PATH": folder}})
 	site := harness.NewSite(t, only(entry, nil))
 	result := site.Run("check")
-	equal(t, "exit code", result.Code, 1)
+	expect.Equal(t, "exit code", result.Code, 1)
 	contains(t, result.Stdout, "my-server", folder)
 
 	program, _ := server.Command()
-	must(t, os.Symlink(program, filepath.Join(folder, "my-server")))
-	equal(t, "exit code", site.Run("check").Code, 0)
+	expect.Must(t, os.Symlink(program, filepath.Join(folder, "my-server")))
+	expect.Equal(t, "exit code", site.Run("check").Code, 0)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -34,14 +35,7 @@ func with(entry Map, key string, value any) Map {
 
 func write(t *testing.T, path, content string) {
 	t.Helper()
-	must(t, os.WriteFile(path, []byte(content), 0o600))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.Must(t, os.WriteFile(path, []byte(content), 0o600))
 }
 
 func TestAnEditAddsAndRemovesServersKeepsTheOthersAndHostsHearOfIt(t *testing.T) {
@@ -60,7 +54,7 @@ func TestAnEditAddsAndRemovesServersKeepsTheOthersAndHostsHearOfIt(t *testing.T)
 		reload(t, proxy, Map{"servers": Map{"added": harness.Entry(t, "ws", newServer(modern, nil), nil), "kept": kept}})
 		harness.Eventually(t, "the host hears of it", func() bool { return e.count(toolsChanged) > notices })
 		harness.Eventually(t, "the list is the new one", func() bool { return listed(t, host) == "added__echo added__whoami kept__echo kept__whoami" })
-		equal(t, "the unchanged server's process", call(t, host, "kept__whoami").succeeds(t), process)
+		expect.Equal(t, "the unchanged server's process", call(t, host, "kept__whoami").succeeds(t), process)
 		call(t, host, "added__echo").succeeds(t)
 		call(t, host, "removed__echo").fails(t, "removed__echo")
 		harness.Eventually(t, "the removed server's sessions have ended", func() bool { return len(removed.Conns()) == 0 })
@@ -85,7 +79,7 @@ func TestACallInFlightFinishesOnAServerThatIsChangedOrRemoved(t *testing.T) {
 		}
 		harness.Eventually(t, "the server with no call has ended", func() bool { return len(idle.Conns()) == 0 })
 		g.open()
-		equal(t, "answer", end(t, running).succeeds(t), "done")
+		expect.Equal(t, "answer", end(t, running).succeeds(t), "done")
 		harness.Receive(t, "the former process to end", r.Conn.Done())
 	})
 }
@@ -117,7 +111,7 @@ func TestAChangedServerKeepsItsNamesWhileItStarts(t *testing.T) {
 	waiting := s.post(t, callText("echo", `,"arguments":{"served":1}`))
 	g.open()
 	contains(t, waiting.text(t), "served")
-	equal(t, "calls that went to the other server", rival.Received(wire.CallTool), 0)
+	expect.Equal(t, "calls that went to the other server", rival.Received(wire.CallTool), 0)
 }
 
 func TestFiltersNamespacesAndLimitsChangeWithoutANewProcess(t *testing.T) {
@@ -127,8 +121,8 @@ func TestFiltersNamespacesAndLimitsChangeWithoutANewProcess(t *testing.T) {
 	host := join(proxy)
 	process := call(t, host, "s__whoami").succeeds(t)
 	reload(t, proxy, only(with(with(entry, "namespace", "n"), "tools", Map{"deny": []string{"echo"}}), tightLimits))
-	equal(t, "tools", listed(t, host), "n__whoami")
-	equal(t, "process", call(t, host, "n__whoami").succeeds(t), process)
+	expect.Equal(t, "tools", listed(t, host), "n__whoami")
+	expect.Equal(t, "process", call(t, host, "n__whoami").succeeds(t), process)
 	outcomeOf(host.Call(harness.Context(t), "n__whoami", `{"a":`+excesses["limits.depth"]+`}`)).fails(t, "limits.depth")
 }
 
@@ -137,7 +131,7 @@ func TestABrokenFileChangesNothingAndIsReported(t *testing.T) {
 		"bad syntax":  func(t *testing.T, path string) { write(t, path, "servers: {s: [") },
 		"unknown key": func(t *testing.T, path string) { write(t, path, "servers: {s: {comand: x}}") },
 		"emptied":     func(t *testing.T, path string) { write(t, path, "") },
-		"deleted":     func(t *testing.T, path string) { must(t, os.Remove(path)) },
+		"deleted":     func(t *testing.T, path string) { expect.Must(t, os.Remove(path)) },
 	}, func(t *testing.T, damage func(*testing.T, string)) {
 		entry := harness.Entry(t, "stdio", newServer(legacy, nil), nil)
 		proxy := harness.Serve(t, only(entry, nil))
@@ -146,11 +140,11 @@ func TestABrokenFileChangesNothingAndIsReported(t *testing.T) {
 		damage(t, proxy.Config)
 		harness.Eventually(t, "the log tells of the file", func() bool { return strings.Contains(proxy.Log.String(), "reloaded") })
 		contains(t, proxy.Log.String(), notReloaded, "patchbay.yaml")
-		equal(t, "process", call(t, host, "s__whoami").succeeds(t), process)
-		equal(t, "/readyz", status(t, proxy, "/readyz"), http.StatusOK)
+		expect.Equal(t, "process", call(t, host, "s__whoami").succeeds(t), process)
+		expect.Equal(t, "/readyz", status(t, proxy, "/readyz"), http.StatusOK)
 
 		reload(t, proxy, only(with(entry, "namespace", "mended"), nil))
-		equal(t, "process", call(t, host, "mended__whoami").succeeds(t), process)
+		expect.Equal(t, "process", call(t, host, "mended__whoami").succeeds(t), process)
 	})
 }
 
@@ -160,7 +154,7 @@ func TestAFileThatTheConfigNamesIsFollowedToo(t *testing.T) {
 	site := harness.NewSite(t, only(harness.Entry(t, "http", server, Map{"headers": Map{"X-Team": "${file:team}"}}), nil))
 	write(t, filepath.Join(site.Dir, "team"), "blue")
 	host := join(site.Serve())
-	equal(t, "header", call(t, host, "s__team").succeeds(t), "blue")
+	expect.Equal(t, "header", call(t, host, "s__team").succeeds(t), "blue")
 	write(t, filepath.Join(site.Dir, "team"), "green")
 	harness.Eventually(t, "the new value is sent", func() bool { return call(t, host, "s__team").succeeds(t) == "green" })
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
 )
@@ -22,21 +23,21 @@ func TestAConfigMapsSwapOfALinkReloads(t *testing.T) {
 	publish := func(namespace string) {
 		former, _ := os.Readlink(data)
 		folder := filepath.Join(site.Dir, ".."+namespace)
-		must(t, os.Mkdir(folder, 0o700))
+		expect.Must(t, os.Mkdir(folder, 0o700))
 		site.Config = filepath.Join(folder, filepath.Base(config))
 		site.Configure(only(with(entry, "namespace", namespace), nil))
-		must(t, os.Symlink(folder, data+"_tmp"))
-		must(t, os.Rename(data+"_tmp", data))
-		must(t, os.RemoveAll(former))
+		expect.Must(t, os.Symlink(folder, data+"_tmp"))
+		expect.Must(t, os.Rename(data+"_tmp", data))
+		expect.Must(t, os.RemoveAll(former))
 	}
 	publish("one")
-	must(t, os.Symlink(filepath.Join("..data", filepath.Base(config)), config))
+	expect.Must(t, os.Symlink(filepath.Join("..data", filepath.Base(config)), config))
 	host := join(site.Serve("-c", config))
 	process := call(t, host, "one__whoami").succeeds(t)
 	for _, namespace := range []string{"two", "three"} {
 		publish(namespace)
 		harness.Eventually(t, "the swap is seen", func() bool { return strings.HasPrefix(listed(t, host), namespace) })
-		equal(t, "process", call(t, host, namespace+"__whoami").succeeds(t), process)
+		expect.Equal(t, "process", call(t, host, namespace+"__whoami").succeeds(t), process)
 	}
 }
 
@@ -45,8 +46,8 @@ func TestSIGHUPReloadsAnUnchangedFile(t *testing.T) {
 		host := &peer.Host{Revision: legacy}
 		proxy := start(t, only(harness.Entry(t, "stdio", newServer(legacy, nil), nil), nil), transport, host)
 		process := call(t, host, "s__whoami").succeeds(t)
-		must(t, proxy.Process.Signal(syscall.SIGHUP))
+		expect.Must(t, proxy.Process.Signal(syscall.SIGHUP))
 		proxy.AwaitLog(reloaded)
-		equal(t, "process", call(t, host, "s__whoami").succeeds(t), process)
+		expect.Equal(t, "process", call(t, host, "s__whoami").succeeds(t), process)
 	})
 }

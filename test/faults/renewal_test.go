@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -53,7 +54,7 @@ func TestACallThatMayHaveRunIsNotSentAgain(t *testing.T) {
 			call(t, host, era+"__echo").succeeds(t)
 			call(t, host, era+"__whoami").fails(t)
 			call(t, host, era+"__echo").succeeds(t)
-			equal(t, "runs on "+era, runs[i].Load(), 1)
+			expect.Equal(t, "runs on "+era, runs[i].Load(), 1)
 		}
 	})
 }
@@ -90,8 +91,8 @@ func TestAForgottenSessionIsRenewedOnceForAllWaitingCalls(t *testing.T) {
 		for _, ended := range waiting {
 			end(t, ended).succeeds(t)
 		}
-		equal(t, "new handshakes", server.Received(wire.Initialize)-handshakes, 1)
-		equal(t, "calls that ran", server.Received(wire.CallTool), calls+1)
+		expect.Equal(t, "new handshakes", server.Received(wire.Initialize)-handshakes, 1)
+		expect.Equal(t, "calls that ran", server.Received(wire.CallTool), calls+1)
 	})
 }
 
@@ -105,7 +106,7 @@ func TestANewConnectionGetsTheSubscriptionsAndLogLevelOfTheLostOne(t *testing.T)
 		serve(t, l.transport, server, nil).Connect("http", host)
 		request(t, host, wire.SetLevel, `{"level":"debug"}`).succeeds(t)
 		request(t, host, wire.Subscribe, `{"uri":"s+`+uri+`"}`).succeeds(t)
-		equal(t, "level", call(t, host, "s__level").succeeds(t), "debug")
+		expect.Equal(t, "level", call(t, host, "s__level").succeeds(t), "debug")
 
 		lost := server.Conns()
 		for _, c := range lost {
@@ -124,7 +125,7 @@ func TestANewConnectionGetsTheSubscriptionsAndLogLevelOfTheLostOne(t *testing.T)
 			server.Announce(wire.ResourceUpdated, uri)
 			return e.count(wire.ResourceUpdated) > 0
 		})
-		equal(t, "level", call(t, host, "s__level").succeeds(t), "debug")
+		expect.Equal(t, "level", call(t, host, "s__level").succeeds(t), "debug")
 	})
 }
 
@@ -169,6 +170,6 @@ func TestAServerWithNoSessionsAndNoGETStreamWorks(t *testing.T) {
 	t.Cleanup(server.Close)
 	proxy := harness.Serve(t, only(Map{"url": server.URL}, nil))
 	for _, era := range harness.Eras {
-		equal(t, "answer", call(t, proxy.Connect("http", &peer.Host{Revision: era}), "s__hello").succeeds(t), "hello")
+		expect.Equal(t, "answer", call(t, proxy.Connect("http", &peer.Host{Revision: era}), "s__hello").succeeds(t), "hello")
 	}
 }

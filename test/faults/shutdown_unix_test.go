@@ -12,6 +12,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -20,7 +21,7 @@ import (
 // terminate sends SIGTERM, and returns once the host's new calls are refused.
 func terminate(t *testing.T, proxy *harness.Proxy, host *peer.Host) {
 	t.Helper()
-	must(t, proxy.Process.Signal(syscall.SIGTERM))
+	expect.Must(t, proxy.Process.Signal(syscall.SIGTERM))
 	harness.Eventually(t, "new calls are refused", func() bool { return call(t, host, "s__echo").failed })
 	call(t, host, "s__echo").fails(t, "shutting down", "did not run")
 }
@@ -38,16 +39,16 @@ func TestSIGTERMLetsCallsFinishAndExitsWithZero(t *testing.T) {
 		running, _ := g.enter(t, host)
 		terminate(t, proxy, host)
 		if l.transport != "stdio" {
-			equal(t, "/readyz", status(t, proxy, "/readyz"), http.StatusServiceUnavailable)
-			equal(t, "/healthz", status(t, proxy, "/healthz"), http.StatusOK)
-			equal(t, "a new session", send(t, http.MethodPost, proxy.URL+"/mcp", initializeText("{}"), nil).status, http.StatusServiceUnavailable)
+			expect.Equal(t, "/readyz", status(t, proxy, "/readyz"), http.StatusServiceUnavailable)
+			expect.Equal(t, "/healthz", status(t, proxy, "/healthz"), http.StatusOK)
+			expect.Equal(t, "a new session", send(t, http.MethodPost, proxy.URL+"/mcp", initializeText("{}"), nil).status, http.StatusServiceUnavailable)
 		}
 		g.open()
-		equal(t, "answer", end(t, running).succeeds(t), "done")
+		expect.Equal(t, "answer", end(t, running).succeeds(t), "done")
 		if listening != nil {
 			end(t, listening).succeeds(t)
 		}
-		equal(t, "exit code", proxy.Wait(), 0)
+		expect.Equal(t, "exit code", proxy.Wait(), 0)
 		harness.Eventually(t, "the server's sessions are deleted", func() bool { return len(server.Conns()) == 0 })
 	})
 }
@@ -57,9 +58,9 @@ func TestACallThatOutlastsTheGraceStillGetsAnAnswer(t *testing.T) {
 		g, host := newGate(), &peer.Host{Revision: l.era}
 		proxy := start(t, only(harness.Entry(t, "stdio", newServer(legacy, g.tools()), nil), Map{"shutdown_grace": "200ms"}), l.transport, host)
 		running, _ := g.enter(t, host)
-		must(t, proxy.Process.Signal(syscall.SIGTERM))
+		expect.Must(t, proxy.Process.Signal(syscall.SIGTERM))
 		end(t, running).fails(t, `server "s"`, "limits.shutdown_grace")
-		equal(t, "exit code", proxy.Wait(), 0)
+		expect.Equal(t, "exit code", proxy.Wait(), 0)
 	})
 }
 
@@ -69,9 +70,9 @@ func TestASecondSignalEndsTheGrace(t *testing.T) {
 	proxy := start(t, only(harness.Entry(t, "stdio", newServer(legacy, g.tools()), nil), Map{"shutdown_grace": "1h"}), "http", host)
 	running, _ := g.enter(t, host)
 	terminate(t, proxy, host)
-	must(t, proxy.Process.Signal(os.Interrupt))
+	expect.Must(t, proxy.Process.Signal(os.Interrupt))
 	end(t, running).fails(t, `server "s"`)
-	equal(t, "exit code", proxy.Wait(), 0)
+	expect.Equal(t, "exit code", proxy.Wait(), 0)
 }
 
 func TestAQuestionCanBeAnsweredDuringTheGrace(t *testing.T) {
@@ -91,8 +92,8 @@ func TestAQuestionCanBeAnsweredDuringTheGrace(t *testing.T) {
 		harness.Receive(t, "the question", asked)
 		terminate(t, proxy, host)
 		decide()
-		equal(t, "answer", end(t, running).succeeds(t), "decline")
-		equal(t, "exit code", proxy.Wait(), 0)
+		expect.Equal(t, "answer", end(t, running).succeeds(t), "decline")
+		expect.Equal(t, "exit code", proxy.Wait(), 0)
 	})
 }
 
@@ -102,8 +103,8 @@ func TestStreamsEndInGoodOrderAtShutdown(t *testing.T) {
 	s, socket := openSession(t, proxy, "{}"), openSocket(t, proxy)
 	streams := []response{send(t, http.MethodGet, s.address, "", s.header), send(t, http.MethodGet, proxy.URL+"/sse", "", nil)}
 	_, _, err := socket.ReadMessage()
-	must(t, err)
-	must(t, proxy.Process.Signal(syscall.SIGTERM))
+	expect.Must(t, err)
+	expect.Must(t, proxy.Process.Signal(syscall.SIGTERM))
 	for _, stream := range streams {
 		stream.text(t)
 	}
@@ -113,7 +114,7 @@ func TestStreamsEndInGoodOrderAtShutdown(t *testing.T) {
 	if !websocket.IsCloseError(err, websocket.CloseGoingAway) {
 		t.Errorf("the socket ended with %v", err)
 	}
-	equal(t, "exit code", proxy.Wait(), 0)
+	expect.Equal(t, "exit code", proxy.Wait(), 0)
 }
 
 func TestAHostThatStopsReadingDoesNotHoldUpTheShutdown(t *testing.T) {
@@ -129,11 +130,11 @@ func TestAHostThatStopsReadingDoesNotHoldUpTheShutdown(t *testing.T) {
 			socket := openSocket(t, proxy, listText)
 			for range 2 {
 				_, _, err := socket.NextReader()
-				must(t, err)
+				expect.Must(t, err)
 			}
 		}
-		must(t, proxy.Process.Signal(syscall.SIGTERM))
-		equal(t, "exit code", proxy.Wait(), 0)
+		expect.Must(t, proxy.Process.Signal(syscall.SIGTERM))
+		expect.Equal(t, "exit code", proxy.Wait(), 0)
 	})
 }
 
@@ -143,7 +144,7 @@ func TestSIGTERMDoesNotWaitForAServerThatIsStarting(t *testing.T) {
 		server.Methods = methods{wire.Initialize: g.method}
 		proxy := serve(t, transport, server, nil)
 		g.await(t)
-		must(t, proxy.Process.Signal(syscall.SIGTERM))
-		equal(t, "exit code", proxy.Wait(), 0)
+		expect.Must(t, proxy.Process.Signal(syscall.SIGTERM))
+		expect.Equal(t, "exit code", proxy.Wait(), 0)
 	})
 }

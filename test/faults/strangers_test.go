@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -38,7 +39,7 @@ func TestALogLineAboutOneUsersSubscriptionDoesNotReachAnother(t *testing.T) {
 	call(t, proxy.Connect("ws", ana), "s__echo").succeeds(t)
 	request(t, joinAs(proxy, "bo"), wire.Subscribe, `{"uri":"s+file:///private"}`).succeeds(t)
 	call(t, ana, "s__echo").succeeds(t) // its answer follows whatever she was sent
-	equal(t, "log lines that Ana heard", heard.count(wire.Log), 0)
+	expect.Equal(t, "log lines that Ana heard", heard.count(wire.Log), 0)
 }
 
 func TestTheEndOfAVisitGoesToTheUserWhoWasSent(t *testing.T) {
@@ -60,7 +61,7 @@ func TestTheEndOfAVisitGoesToTheUserWhoWasSent(t *testing.T) {
 	call(t, proxy.Connect("ws", bo), "s__visit").fails(t, "visit")
 	call(t, proxy.Connect("ws", ana), "s__done").succeeds(t)
 	boHeard.await(t, wire.ElicitationComplete)
-	equal(t, "ends that Ana heard of", anaHeard.count(wire.ElicitationComplete), 0)
+	expect.Equal(t, "ends that Ana heard of", anaHeard.count(wire.ElicitationComplete), 0)
 }
 
 func TestEachUsersModernProcessIsHeardWhenItsListChanges(t *testing.T) {
@@ -78,10 +79,10 @@ func TestAConfigThatIsRemovedIsNotReplacedByTheUsersOwn(t *testing.T) {
 	t.Parallel()
 	site := harness.NewSite(t, withUsers(only(harness.Entry(t, "http", newServer(legacy, nil), nil), nil)))
 	site.Env = []string{"XDG_CONFIG_HOME=" + site.Dir}
-	must(t, os.Mkdir(filepath.Join(site.Dir, "patchbay"), 0o700))
+	expect.Must(t, os.Mkdir(filepath.Join(site.Dir, "patchbay"), 0o700))
 	write(t, filepath.Join(site.Dir, "patchbay", "patchbay.yaml"), "servers: {}\n")
 	proxy := site.Serve()
-	must(t, os.Remove(site.Config))
+	expect.Must(t, os.Remove(site.Config))
 	proxy.AwaitLog("the config was not reloaded")
 	call(t, joinAs(proxy, "ana"), "s__echo").succeeds(t)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -24,7 +25,7 @@ func TestServersStartInParallel(t *testing.T) {
 	for range servers {
 		g.await(t)
 	}
-	equal(t, "/healthz", status(t, proxy, "/healthz"), http.StatusOK)
+	expect.Equal(t, "/healthz", status(t, proxy, "/healthz"), http.StatusOK)
 	g.open()
 	host := join(proxy)
 	for name := range servers {
@@ -47,13 +48,13 @@ func TestMissingAndSilentServersHoldUpNoOtherAndALateOneJoins(t *testing.T) {
 	awaitReadiness(t, proxy, http.StatusOK)
 
 	oldEar, old := newEar(legacy)
-	equal(t, "tools", listed(t, proxy.Connect("http", old)), "well__echo well__whoami")
+	expect.Equal(t, "tools", listed(t, proxy.Connect("http", old)), "well__echo well__whoami")
 	freshEar, fresh := newEar(modern)
 	freshEar.listen(t, proxy.Connect("http", fresh))
 	g.open()
 	for e, host := range map[*ear]*peer.Host{oldEar: old, freshEar: fresh} {
 		e.await(t, toolsChanged)
-		equal(t, "tools", listed(t, host), "late__echo late__whoami well__echo well__whoami")
+		expect.Equal(t, "tools", listed(t, host), "late__echo late__whoami well__echo well__whoami")
 		call(t, host, "late__echo").succeeds(t)
 	}
 }
@@ -65,8 +66,8 @@ func TestAServerThatWasDownAtTheStartJoinsWithANotice(t *testing.T) {
 		server := switchable(newServer(legacy, nil), &down)
 		proxy := serve(t, transport, server, Map{"required": true})
 		e, host := newEar(legacy)
-		equal(t, "tools", listed(t, proxy.Connect("ws", host)), "")
-		equal(t, "/readyz", status(t, proxy, "/readyz"), http.StatusServiceUnavailable)
+		expect.Equal(t, "tools", listed(t, proxy.Connect("ws", host)), "")
+		expect.Equal(t, "/readyz", status(t, proxy, "/readyz"), http.StatusServiceUnavailable)
 		down.Store(false)
 		e.await(t, toolsChanged)
 		call(t, host, "s__echo").succeeds(t)
@@ -112,7 +113,7 @@ func TestACrashFailsItsCallsByNameSendsNoneAgainAndTheNextCallWorks(t *testing.T
 		end(t, first).fails(t, `server "s"`)
 		end(t, second).fails(t, `server "s"`)
 		call(t, host, "s__echo").succeeds(t)
-		equal(t, "calls that reached the server", server.Received(wire.CallTool), 3)
+		expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 3)
 	})
 }
 
@@ -131,10 +132,10 @@ func TestToolsStayListedThroughAShortOutage(t *testing.T) {
 		for range 3 {
 			call(t, host, "s__echo").fails(t, `server "s"`)
 		}
-		equal(t, "tools", listed(t, host), "s__echo s__whoami")
+		expect.Equal(t, "tools", listed(t, host), "s__echo s__whoami")
 		down.Store(false)
 		harness.Eventually(t, "the server is back", func() bool { return !call(t, host, "s__echo").failed })
-		equal(t, "change notices", e.count(toolsChanged), before)
+		expect.Equal(t, "change notices", e.count(toolsChanged), before)
 	})
 }
 
@@ -145,7 +146,7 @@ func TestReadinessFollowsARequiredServerThatHasNoCalls(t *testing.T) {
 		awaitReadiness(t, proxy, http.StatusOK)
 		server.Stop()
 		awaitReadiness(t, proxy, http.StatusServiceUnavailable)
-		equal(t, "/healthz", status(t, proxy, "/healthz"), http.StatusOK)
+		expect.Equal(t, "/healthz", status(t, proxy, "/healthz"), http.StatusOK)
 	})
 }
 
@@ -201,7 +202,7 @@ func TestASilentCallTimesOutAndIsCancelledWhileOthersGoOn(t *testing.T) {
 		call(t, host, "s__echo").succeeds(t)
 		end(t, ended).fails(t, `server "s"`, "servers.s.timeout")
 		harness.Receive(t, "the cancellation", r.Context.Done())
-		equal(t, "calls that reached the server", server.Received(wire.CallTool), 2)
+		expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 2)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -29,7 +30,7 @@ func TestBytesThatAreNotUTF8DoNotReachAWebSocket(t *testing.T) {
 		return "{\"content\":[{\"type\":\"text\",\"text\":\"caf\xe9\"}]}", nil
 	}}})
 	host := serve(t, "stdio", server, nil).Connect("ws", &peer.Host{Revision: legacy})
-	equal(t, "the text", call(t, host, "s__latin").succeeds(t), "caf\ufffd")
+	expect.Equal(t, "the text", call(t, host, "s__latin").succeeds(t), "caf\ufffd")
 }
 
 // Hosts come back to any stream that ends, and two that fought over one would get each message twice.
@@ -39,5 +40,5 @@ func TestAStandaloneStreamThatWasReplacedIsNotResumed(t *testing.T) {
 	id := send(t, http.MethodGet, host.address, "", host.header).line(t, "id: ")
 	send(t, http.MethodGet, host.address, "", host.header)
 	host.header.Set(wire.HeaderLastEvent, strings.TrimSpace(strings.TrimPrefix(id, "id: ")))
-	equal(t, "the status", send(t, http.MethodGet, host.address, "", host.header).status, http.StatusNoContent)
+	expect.Equal(t, "the status", send(t, http.MethodGet, host.address, "", host.header).status, http.StatusNoContent)
 }

@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/store/storetest"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
@@ -115,7 +116,7 @@ func (c *client) start(program string, args ...string) {
 	var log harness.Output
 	cmd := exec.Command(filepath.Join(programs, program), args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.home, []string{"GOGC=400"}, &log, &log
-	must(c.t, cmd.Start())
+	expect.Must(c.t, cmd.Start())
 	c.t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		if _ = cmd.Wait(); cmd.ProcessState.ExitCode() > 0 {
@@ -148,7 +149,7 @@ func (c *client) try(stdin, program string, args ...string) (string, error) {
 func (c *client) run(stdin, program string, args ...string) string {
 	c.t.Helper()
 	stdout, err := c.try(stdin, program, args...)
-	must(c.t, err)
+	expect.Must(c.t, err)
 	return stdout
 }
 
@@ -166,7 +167,7 @@ func decode(t *testing.T, text string) objects {
 		object
 		Items objects
 	}
-	if must(t, json.Unmarshal([]byte(text), &list)); list.Kind == "List" {
+	if expect.Must(t, json.Unmarshal([]byte(text), &list)); list.Kind == "List" {
 		return list.Items
 	}
 	return objects{list.object}
@@ -175,24 +176,17 @@ func decode(t *testing.T, text string) objects {
 // newCertificate is for 127.0.0.1, and signs itself.
 func newCertificate(t *testing.T) (certificate, key string) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	expect.Must(t, err)
 	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
-	must(t, err)
+	expect.Must(t, err)
 	secret, err := x509.MarshalECPrivateKey(private)
-	must(t, err)
+	expect.Must(t, err)
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})), string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: secret}))
 }
 
 func write(t *testing.T, path, content string) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(content), 0o600))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	expect.Must(t, os.WriteFile(path, []byte(content), 0o600))
 }

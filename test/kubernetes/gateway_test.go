@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/store/storetest"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
@@ -48,13 +49,13 @@ func testSingle(t *testing.T, c *client) {
 	}
 	key := p.exec("keys", "new", "ana")
 	wantToken(t, p.connect(endpoint, &peer.Host{Revision: wire.Modern, Key: key}), "crm__token", "the-token")
-	must(t, p.stop())
+	expect.Must(t, p.stop())
 
 	c.run("", "kubectl", "delete", "pod/patchbay-0")
 	all, created = c.install(single, "--set=store.secret=patchbay,cluster.secret=patchbay,store.move=true")
 	all = append(all, c.createSecret("patchbay", map[string]string{"url": storetest.Start(t).URL, "key": rand.Text()}))
 	next := layOut(t, created, all, server)
-	must(t, os.CopyFS(next.root+"/var/lib/patchbay", os.DirFS(p.root+"/var/lib/patchbay")))
+	expect.Must(t, os.CopyFS(next.root+"/var/lib/patchbay", os.DirFS(p.root+"/var/lib/patchbay")))
 	if moved := next.exec(next.InitContainers[0].Args...); !regexp.MustCompile(`pinned servers +1 `).MatchString(moved) {
 		t.Errorf("the pins were not moved:\n%s", moved)
 	}
@@ -84,16 +85,16 @@ func testTeam(t *testing.T, c *client) {
 	// The second replica can serve this session only by reaching the first at the address that it advertises.
 	host := first.connect(endpoint, &peer.Host{Revision: wire.LatestLegacy, Key: second.exec("keys", "new", "ana")})
 	request, err := http.NewRequestWithContext(harness.Context(t), http.MethodPost, second.moved.Replace(endpoint), strings.NewReader(`{"jsonrpc":"2.0","id":"a","method":"ping"}`))
-	must(t, err)
+	expect.Must(t, err)
 	request.Header = http.Header{"Authorization": {"Bearer " + host.Key}, "Mcp-Session-Id": {host.Session()}, "Content-Type": {"application/json"}}
 	response, err := http.DefaultClient.Do(request)
-	must(t, err)
+	expect.Must(t, err)
 	if _ = response.Body.Close(); response.StatusCode != http.StatusOK {
 		t.Errorf("the other replica answered %s", response.Status)
 	}
 	wantToken(t, host, "crm__token", "the-token")
-	must(t, first.stop())
-	must(t, second.stop())
+	expect.Must(t, first.stop())
+	expect.Must(t, second.stop())
 }
 
 func testUnusual(t *testing.T, c *client) {
@@ -110,7 +111,7 @@ func testUnusual(t *testing.T, c *client) {
 	p.checkGrace(0)
 	p.start()
 	p.awaitLog("joining the cluster")
-	must(t, p.stop())
+	expect.Must(t, p.stop())
 }
 
 func testUpgrade(t *testing.T, c *client) {

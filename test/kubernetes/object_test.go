@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"testing"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 // object has the fields that the tests read, of whichever kind.
@@ -32,7 +34,7 @@ func (all objects) find(t *testing.T, kind, name string) object {
 
 func specOf[Spec any](t *testing.T, o object) (spec Spec) {
 	t.Helper()
-	must(t, json.Unmarshal(o.Spec, &spec))
+	expect.Must(t, json.Unmarshal(o.Spec, &spec))
 	return spec
 }
 

@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/store/storetest"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -46,7 +47,7 @@ func (c *client) createSecret(name string, entries map[string]string) object {
 
 func encode(t *testing.T, fields harness.Map) string {
 	text, err := json.Marshal(fields)
-	must(t, err)
+	expect.Must(t, err)
 	return string(text)
 }
 
@@ -78,7 +79,7 @@ func layOut(t *testing.T, o object, mounted objects, server string) *pod {
 		if mount.SubPath != "" {
 			t.Errorf("%s has a subPath, so it would never change", mount.MountPath)
 		}
-		must(t, os.MkdirAll(p.root+mount.MountPath, 0o700))
+		expect.Must(t, os.MkdirAll(p.root+mount.MountPath, 0o700))
 		moves = append(moves, mount.MountPath, p.root+mount.MountPath)
 	}
 	p.moved = strings.NewReplacer(moves...)
@@ -103,7 +104,7 @@ func (p *pod) project(mounted objects) {
 		for name, content := range source.Data {
 			if source.Kind == "Secret" {
 				plain, err := base64.StdEncoding.DecodeString(content)
-				must(t, err)
+				expect.Must(t, err)
 				content = string(plain)
 			} else if content = p.moved.Replace(content); remoteServer.MatchString(content) {
 				t.Fatalf("the config names a server that is not the test's:\n%s", content)
@@ -111,8 +112,8 @@ func (p *pod) project(mounted objects) {
 			write(t, filepath.Join(dir, version, name), content)
 			_ = os.Symlink(filepath.Join("..data", name), filepath.Join(dir, name)) // it is there from the second time on
 		}
-		must(t, os.Symlink(version, filepath.Join(dir, "..next")))
-		must(t, os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
+		expect.Must(t, os.Symlink(version, filepath.Join(dir, "..next")))
+		expect.Must(t, os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
 	}
 }
 
@@ -153,7 +154,7 @@ func (p *pod) start() {
 	}
 	cmd := p.command(p.Args...)
 	cmd.Stdout, cmd.Stderr = &p.log, &p.log
-	must(p.t, cmd.Start())
+	expect.Must(p.t, cmd.Start())
 	wait := sync.OnceValue(cmd.Wait)
 	p.stop = func() error {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
@@ -190,7 +191,7 @@ func (p *pod) get(scheme string, port int, path string) int {
 
 func (p *pod) connect(url string, host *peer.Host) *peer.Host {
 	p.t.Helper()
-	must(p.t, host.Dial(harness.Context(p.t), "http", p.moved.Replace(url)))
+	expect.Must(p.t, host.Dial(harness.Context(p.t), "http", p.moved.Replace(url)))
 	p.t.Cleanup(host.Close)
 	return host
 }
@@ -204,9 +205,9 @@ func (p *pod) awaitLog(text string) {
 func (p *pod) checkGrace(before int) {
 	p.t.Helper()
 	config, err := os.ReadFile(p.root + "/etc/patchbay/patchbay.yaml")
-	must(p.t, err)
+	expect.Must(p.t, err)
 	grace, err := strconv.Atoi(string(regexp.MustCompile(`shutdown_grace: (\d+)s`).FindSubmatch(config)[1]))
-	must(p.t, err)
+	expect.Must(p.t, err)
 	if want := before + grace + 10; p.TerminationGracePeriodSeconds < want {
 		p.t.Errorf("the grace period is %d s, want %d", p.TerminationGracePeriodSeconds, want)
 	}

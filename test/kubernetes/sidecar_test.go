@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -57,7 +58,7 @@ func testSidecar(t *testing.T, c *client) {
 	harness.Eventually(t, "the second reload", func() bool { return strings.Count(p.log.String(), "config reloaded") > 1 })
 	wantToken(t, host, "sales__token", "second-token")
 
-	must(t, p.stop())
+	expect.Must(t, p.stop())
 	if !strings.Contains(p.log.String(), `"server":"sales"`) {
 		t.Error("the container's output lacks the trail")
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -27,21 +28,21 @@ func TestEveryFailureIsAResultOnRecordAndSpoilsNoOtherCall(t *testing.T) {
 		outputs := a.run(t, proxy, "", call{"echo", cut}, call{"echo", `[1]`}, call{"echo", `{"count":"x"}`}, call{"made up", wire.Empty},
 			call{"", wire.Empty}, call{"drop", wire.Empty}, call{"fail", wire.Empty}, call{"echo", `{"z":1.10,"count":1}`})
 		for i, want := range []string{"not valid JSON", "one JSON object", "count", "made up", "unknown tool", "keep-it", "out of paper", `{"z":1.10,"count":1}`} {
-			mentions(t, fmt.Sprint(a.format, " result ", i), outputs[i], want)
+			expect.Mentions(t, fmt.Sprint(a.format, " result ", i), outputs[i], want)
 		}
 	}
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 2*len(apis))
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 2*len(apis))
 	trail := slices.DeleteFunc(proxy.Trail(), func(e wire.JSON) bool {
 		return e.Get("client").Text() != "model-api" || e.Get("method").Text() != wire.CallTool
 	})
-	equal(t, "calls on record", len(trail), 8*len(apis))
+	expect.Equal(t, "calls on record", len(trail), 8*len(apis))
 }
 
 func TestAnArgumentGivenTwiceIsRefused(t *testing.T) {
 	t.Parallel()
 	proxy, server := serve(t, map[string]peer.Tool{"echo": echoing(`{"type":"object","properties":{"a b":{"type":"integer"}}}`)}, harness.Map{})
 	outputs := anthropic.run(t, proxy, "", call{"echo", `{"a b":"unchecked","a b":1}`}, call{"echo", `{"a_b":"unchecked","a b":1}`})
-	equal(t, fmt.Sprint("calls that reached the server, with ", outputs), server.Received(wire.CallTool), 0)
+	expect.Equal(t, fmt.Sprint("calls that reached the server, with ", outputs), server.Received(wire.CallTool), 0)
 }
 
 func TestCallsRunTogetherAndReturnInOrder(t *testing.T) {
@@ -63,7 +64,7 @@ func TestCallsRunTogetherAndReturnInOrder(t *testing.T) {
 			}
 			return peer.Text(fmt.Sprint(n)), nil
 		}}}, harness.Map{})
-		equal(t, a.format, strings.Join(a.run(t, proxy, "", calls...), ""), "01234567")
+		expect.Equal(t, a.format, strings.Join(a.run(t, proxy, "", calls...), ""), "01234567")
 	}
 }
 
@@ -71,11 +72,11 @@ func TestALargeTurnStaysWithinCallsPerUser(t *testing.T) {
 	t.Parallel()
 	proxy, server := serve(t, map[string]peer.Tool{"echo": peer.Echo}, harness.Map{"limits": harness.Map{"calls_per_user": 2}})
 	calls := slices.Repeat([]call{{"echo", wire.Empty}}, 257)
-	equal(t, "the results", fmt.Sprint(slices.Compact(chat.run(t, proxy, "", calls[:256]...))), "[{}]")
+	expect.Equal(t, "the results", fmt.Sprint(slices.Compact(chat.run(t, proxy, "", calls[:256]...))), "[{}]")
 	refusal := send(t, "POST", proxy.URL+"/v1/tools/call?format=openai-chat", chat.turnOf(calls...))
-	equal(t, "the status", refusal.status, 400)
-	mentions(t, "the refusal", string(refusal.body), "the limit is 256")
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 256)
+	expect.Equal(t, "the status", refusal.status, 400)
+	expect.Mentions(t, "the refusal", string(refusal.body), "the limit is 256")
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 256)
 }
 
 func TestACallOutlastsTheBodyTimeout(t *testing.T) {
@@ -89,8 +90,8 @@ func TestACallOutlastsTheBodyTimeout(t *testing.T) {
 		}
 		return peer.Text("done"), nil
 	}}}, harness.Map{"limits": harness.Map{"body_timeout": "2s"}})
-	equal(t, "the result", chat.run(t, proxy, "", call{"slow", wire.Empty})[0], "done")
-	equal(t, "cancelled", cancelled.Load(), false)
+	expect.Equal(t, "the result", chat.run(t, proxy, "", call{"slow", wire.Empty})[0], "done")
+	expect.Equal(t, "cancelled", cancelled.Load(), false)
 }
 
 func TestMediaCanBeTurnedOff(t *testing.T) {
@@ -100,7 +101,7 @@ func TestMediaCanBeTurnedOff(t *testing.T) {
 	for _, a := range apis {
 		for query, want := range map[string]bool{"": a.format != "openai-chat", "&media=false": false} {
 			reply := send(t, "POST", proxy.URL+"/v1/tools/call?format="+a.format+query, a.turnOf(call{"shot", wire.Empty})).ok(t)
-			equal(t, a.format+query+" carries the image", strings.Contains(string(reply), data), want)
+			expect.Equal(t, a.format+query+" carries the image", strings.Contains(string(reply), data), want)
 		}
 	}
 }

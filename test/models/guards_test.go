@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -31,13 +32,13 @@ func TestGroupsProfilesPinsAndRulesHoldAlsoThroughASearch(t *testing.T) {
 	run := func(key string, c call) string {
 		return string(send(t, "POST", proxy.URL+"/v1/tools/call?format=openai-chat", chat.turnOf(c), "Authorization", "Bearer "+key).ok(t))
 	}
-	mentions(t, "the first list", string(list(anaKey, "").ok(t)), "crm__drifts")
+	expect.Mentions(t, "the first list", string(list(anaKey, "").ok(t)), "crm__drifts")
 	harness.Eventually(t, "the changed tool is held", func() bool {
 		crm.SetTool("drifts", peer.Tool{Members: `{"description":"Something else"}`, Run: peer.Echo.Run})
 		return !strings.Contains(string(list(anaKey, "").ok(t)), "crm__drifts")
 	})
-	equal(t, "another profile than the key's", list(benKey, "&profile=all").status, 404)
-	mentions(t, "a search for what is held or hidden", run(benKey, call{"search_tools", `{"query":"drifts pay"}`}), "No tool has")
+	expect.Equal(t, "another profile than the key's", list(benKey, "&profile=all").status, 404)
+	expect.Mentions(t, "a search for what is held or hidden", run(benKey, call{"search_tools", `{"query":"drifts pay"}`}), "No tool has")
 
 	for key, callOf := range map[string]func(string) call{
 		anaKey: func(tool string) call { return call{tool, wire.Empty} },
@@ -45,8 +46,8 @@ func TestGroupsProfilesPinsAndRulesHoldAlsoThroughASearch(t *testing.T) {
 	} {
 		run(key, callOf("crm__rare"))
 		for tool, want := range map[string]string{"payroll__pay": "unknown tool", "crm__drifts": "is held", "crm__asks": "cannot ask", "crm__rare": "used up"} {
-			mentions(t, key+", "+tool, run(key, callOf(tool)), want)
+			expect.Mentions(t, key+", "+tool, run(key, callOf(tool)), want)
 		}
 	}
-	equal(t, "calls that reached the servers", crm.Received(wire.CallTool)+payroll.Received(wire.CallTool), 2)
+	expect.Equal(t, "calls that reached the servers", crm.Received(wire.CallTool)+payroll.Received(wire.CallTool), 2)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -91,7 +92,7 @@ func (a api) run(t *testing.T, proxy *harness.Proxy, query string, calls ...call
 	t.Helper()
 	reply := send(t, "POST", proxy.URL+"/v1/tools/call?format="+a.format+query, a.turnOf(calls...)).ok(t)
 	for i, result := range follow(reply, a.results).Elements() {
-		equal(t, "the id", follow(result, a.id).Text(), fmt.Sprint(i))
+		expect.Equal(t, "the id", follow(result, a.id).Text(), fmt.Sprint(i))
 		output := follow(result, a.output)
 		if output.IsObject() {
 			output = output.Object()[0].Value
@@ -117,16 +118,16 @@ type response struct {
 func send(t *testing.T, method, address, body string, headers ...string) response {
 	t.Helper()
 	request, err := http.NewRequestWithContext(harness.Context(t), method, address, strings.NewReader(body))
-	must(t, err)
+	expect.Must(t, err)
 	request.Header.Set("Content-Type", "application/json; charset=utf-8")
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	answer, err := http.DefaultClient.Do(request)
-	must(t, err)
+	expect.Must(t, err)
 	defer answer.Body.Close()
 	text, err := io.ReadAll(answer.Body)
-	must(t, err)
+	expect.Must(t, err)
 	return response{answer.StatusCode, answer.Header, wire.JSON(text)}
 }
 
@@ -151,25 +152,4 @@ func echoing(input wire.JSON) peer.Tool {
 
 func giving(result wire.JSON) peer.Tool {
 	return peer.Tool{Run: func(*peer.Request) (wire.JSON, error) { return result, nil }}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
-func mentions(t *testing.T, what, text, part string) {
-	t.Helper()
-	if !strings.Contains(text, part) {
-		t.Errorf("%s lacks %q:\n%s", what, part, text)
-	}
 }

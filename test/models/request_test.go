@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -41,14 +42,14 @@ func TestAWrongRequestIsToldWhatToMend(t *testing.T) {
 	} {
 		what := fmt.Sprintf("%s %s %.40s", c.method, c.path, c.body)
 		answer := send(t, c.method, proxy.URL+c.path, c.body, c.headers...)
-		equal(t, what, answer.status, c.status)
-		equal(t, what+" has Allow", answer.header.Get("Allow") != "", c.status == 405)
-		mentions(t, what, answer.body.Get("error", "message").Text(), c.says)
+		expect.Equal(t, what, answer.status, c.status)
+		expect.Equal(t, what+" has Allow", answer.header.Get("Allow") != "", c.status == 405)
+		expect.Mentions(t, what, answer.body.Get("error", "message").Text(), c.says)
 	}
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
 
 	send(t, "POST", proxy.URL+"/v1/tools/call/?format=openai-chat", "\ufeff"+turn).ok(t)
-	equal(t, "calls after a BOM and a trailing slash", server.Received(wire.CallTool), 1)
+	expect.Equal(t, "calls after a BOM and a trailing slash", server.Received(wire.CallTool), 1)
 	for _, a := range apis {
 		a.run(t, proxy, "") // a turn with no calls has no results
 	}
@@ -59,15 +60,15 @@ func TestABodyThatStallsIsRefused(t *testing.T) {
 	proxy, _ := serve(t, nil, harness.Map{"limits": harness.Map{"body_timeout": "200ms"}})
 	host := strings.TrimPrefix(proxy.URL, "http://")
 	conn, err := net.Dial("tcp", host)
-	must(t, err)
+	expect.Must(t, err)
 	defer conn.Close()
-	must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
+	expect.Must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
 	_, err = fmt.Fprintf(conn, "POST /v1/tools/call?format=gemini HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n{", host)
-	must(t, err)
+	expect.Must(t, err)
 	answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	must(t, err)
+	expect.Must(t, err)
 	defer answer.Body.Close()
-	equal(t, "the status", answer.StatusCode, http.StatusRequestTimeout)
+	expect.Equal(t, "the status", answer.StatusCode, http.StatusRequestTimeout)
 }
 
 func TestTheRoutesNeedAKeyAndRecordItsUser(t *testing.T) {
@@ -75,15 +76,15 @@ func TestTheRoutesNeedAKeyAndRecordItsUser(t *testing.T) {
 	const key = "ana-key-0123456789abcdef"
 	proxy, server := serve(t, map[string]peer.Tool{"echo": peer.Echo}, harness.Map{"auth": harness.Map{"keys": []harness.Map{{"user": "ana", "key": key}}}})
 	address, turn := proxy.URL+"/v1/tools/call?format=openai-chat", chat.turnOf(call{"echo", wire.Empty})
-	equal(t, "the list", send(t, "GET", proxy.URL+"/v1/tools?format=gemini", "").status, 401)
-	equal(t, "the call", send(t, "POST", address, turn).status, 401)
+	expect.Equal(t, "the list", send(t, "GET", proxy.URL+"/v1/tools?format=gemini", "").status, 401)
+	expect.Equal(t, "the call", send(t, "POST", address, turn).status, 401)
 	send(t, "POST", address, turn, "Authorization", "Bearer "+key).ok(t)
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 1)
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 1)
 	users := ""
 	for _, entry := range proxy.Trail() {
 		if entry.Get("name").Text() == "echo" {
 			users += entry.Get("user").Text()
 		}
 	}
-	equal(t, "the user on record", users, "ana")
+	expect.Equal(t, "the user on record", users, "ana")
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -20,7 +21,7 @@ func TestAListFromOneProxyServesACallOnAnother(t *testing.T) {
 		tool := a.list(t, first, "")[0]
 		key := tool.Value.Get("properties", "rows", "items", "required").Elements()[0]
 		output := a.run(t, second, "", call{tool.Name, `{"rows":[{` + key + `:9007199254740993}]}`})
-		equal(t, a.format, output[0], `{"rows":[{"filter[id]":9007199254740993}]}`)
+		expect.Equal(t, a.format, output[0], `{"rows":[{"filter[id]":9007199254740993}]}`)
 	}
 }
 
@@ -33,18 +34,18 @@ func TestToolsThatAreLeftOutAreReportedBesideTheList(t *testing.T) {
 	}
 	proxy, _ := serve(t, tools, harness.Map{"allowed_origins": []string{"https://app.example"}})
 	for _, a := range apis {
-		equal(t, "the tools", len(a.list(t, proxy, "")), 1)
+		expect.Equal(t, "the tools", len(a.list(t, proxy, "")), 1)
 		address := proxy.URL + "/v1/tools?format=" + a.format
 		header := send(t, "GET", address, "", "Origin", "https://app.example").header
-		equal(t, "the count", header.Get("Patchbay-Omitted-Count"), "301")
+		expect.Equal(t, "the count", header.Get("Patchbay-Omitted-Count"), "301")
 		if names := header.Get("Patchbay-Omitted"); len(names) > 1024 || !strings.HasPrefix(names, "a%2C%C3%A9%0D%0AX:%20y,remote_0,") {
 			t.Errorf("the names: %s", names)
 		}
-		mentions(t, "what a page may read", fmt.Sprint(header.Values("Access-Control-Expose-Headers")), "Patchbay-Omitted-Count")
+		expect.Mentions(t, "what a page may read", fmt.Sprint(header.Values("Access-Control-Expose-Headers")), "Patchbay-Omitted-Count")
 		report := send(t, "GET", address+"&omitted=true", "").ok(t).Elements()
-		equal(t, "the report's length", len(report), 301)
-		equal(t, "the tool", report[0].Get("tool").Text(), "a,é\r\nX: y")
-		mentions(t, "the reason", report[0].Get("reason").Text(), "other.json")
+		expect.Equal(t, "the report's length", len(report), 301)
+		expect.Equal(t, "the tool", report[0].Get("tool").Text(), "a,é\r\nX: y")
+		expect.Mentions(t, "the reason", report[0].Get("reason").Text(), "other.json")
 	}
 }
 
@@ -58,15 +59,15 @@ func TestAToolForAppsAloneIsNeitherOfferedNorRun(t *testing.T) {
 		"servers": harness.Map{"shop": harness.Entry(t, "http", server, nil)}, "profiles": harness.Map{"lean": harness.Map{"search": true}},
 	})
 	for _, a := range apis {
-		equal(t, a.format+" lists", len(a.list(t, proxy, "")), 1)
+		expect.Equal(t, a.format+" lists", len(a.list(t, proxy, "")), 1)
 		for _, query := range []string{"", "&profile=lean"} {
 			// An app's page calls a tool by the server's own name for it, so that name leads there too.
 			for _, output := range a.run(t, proxy, query, call{"shop__pay", wire.Empty}, call{"pay", wire.Empty}) {
-				mentions(t, a.format+query, output, "unknown tool")
+				expect.Mentions(t, a.format+query, output, "unknown tool")
 			}
 		}
 	}
-	equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
+	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
 }
 
 func TestASearchProfileIsUsableInEveryFormat(t *testing.T) {
@@ -75,12 +76,12 @@ func TestASearchProfileIsUsableInEveryFormat(t *testing.T) {
 	proxy, _ := serve(t, map[string]peer.Tool{"find_invoice": find}, harness.Map{"profiles": harness.Map{"lean": harness.Map{"search": true}}})
 	for _, a := range apis {
 		tools := a.list(t, proxy, "&profile=lean")
-		equal(t, a.format+", free-form arguments", tools.Get("call_tool").Get("properties", "arguments", "additionalProperties"), wire.True)
+		expect.Equal(t, a.format+", free-form arguments", tools.Get("call_tool").Get("properties", "arguments", "additionalProperties"), wire.True)
 		outputs := a.run(t, proxy, "&profile=lean", call{"search_tools", `{"query":"invoice"}`},
 			call{"call_tool", `{"name":"find_invoice","arguments":{"filter[id]":7}}`},
 			call{"call_tool", `{"name":"find_invoice","arguments":{"filter[id]":"seven"}}`})
-		mentions(t, a.format, outputs[0], "find_invoice")
-		equal(t, a.format, outputs[1], `{"filter[id]":7}`)
-		mentions(t, a.format, outputs[2], "not accepted")
+		expect.Mentions(t, a.format, outputs[0], "find_invoice")
+		expect.Equal(t, a.format, outputs[1], `{"filter[id]":7}`)
+		expect.Mentions(t, a.format, outputs[2], "not accepted")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -48,7 +49,7 @@ func TestAPluginDecides(t *testing.T) {
 			}
 			for order, want := range map[wire.JSON]string{`"shout"`: "a word!", `"deny"`: "not today", `"describe"`: "Method:tools/call Server:" + name + " Name:job"} {
 				made, err := host.Request(harness.Context(t), wire.CallTool, `{"name":"`+wire.JSON(name)+`__job","arguments":{"with":`+result("a word", order)+`}`+asTask+`}`)
-				must(t, err)
+				expect.Must(t, err)
 				got, err := host.Request(harness.Context(t), method, `{"taskId":`+made.Get("taskId")+made.Get("task", "taskId")+`}`)
 				text := peer.TextOf(cmp.Or(got.Get("result"), got))
 				if err != nil && era != wire.Modern {

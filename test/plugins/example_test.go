@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -19,10 +20,10 @@ import (
 func buildExample(t *testing.T) string {
 	const module = "github.com/patchbay-mcp/patchbay"
 	root, err := filepath.Abs("../..")
-	must(t, err)
+	expect.Must(t, err)
 	read := func(path string) string {
 		content, err := os.ReadFile(filepath.Join(root, path))
-		must(t, err)
+		expect.Must(t, err)
 		return string(content)
 	}
 	// With the project's own requirements and flags, all that it needs is in the caches.
@@ -32,7 +33,7 @@ func buildExample(t *testing.T) string {
 		"go.sum":  read("go.sum"),
 		"main.go": read("examples/mask/main.go"),
 	} {
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		expect.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
@@ -63,7 +64,7 @@ func TestTheExampleMasksPersonalData(t *testing.T) {
 		equal(t, call(t, host, "old__reply", `{"with":`+peer.Text(text)+`}`), want)
 	}
 	got, err := host.Call(harness.Context(t), "old__reply", `{"with":{"content":[],"structuredContent":{"z":12345678901234567890123,"ana@example.com":"\\","a":1.0},"future":true}}`)
-	must(t, err)
+	expect.Must(t, err)
 	equal(t, got, `{"content":[],"structuredContent":{"z":12345678901234567890123,"[email 1]":"\\","a":1.0},"future":true}`)
 	equal(t, call(t, host, "old__fail", `{"with":{"code":7,"message":"no ana@example.com"}}`), "error: no [email 1]")
 
@@ -71,13 +72,13 @@ func TestTheExampleMasksPersonalData(t *testing.T) {
 	contains(t, string(byHand), "is a Patchbay plugin")
 
 	// The checksum is taken again at a restart.
-	must(t, os.Rename(mask, mask+".old"))
-	must(t, os.WriteFile(mask, []byte("#!/bin/sh\n"), 0o700))
+	expect.Must(t, os.Rename(mask, mask+".old"))
+	expect.Must(t, os.WriteFile(mask, []byte("#!/bin/sh\n"), 0o700))
 	var pid int
 	_, after, _ := strings.Cut(proxy.Log.String(), "a plugin has started")
 	_, after, _ = strings.Cut(after, `"pid":`)
 	_, err = fmt.Sscanf(strings.TrimSpace(after), "%d", &pid)
-	must(t, err)
+	expect.Must(t, err)
 	kill(t, pid)
 	proxy.AwaitLog("has the checksum")
 	contains(t, call(t, host, "old__echo", `{}`), `plugin "mask" is not running`)

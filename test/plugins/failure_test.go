@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -18,8 +19,8 @@ import (
 func kill(t *testing.T, pid int) {
 	t.Helper()
 	process, err := os.FindProcess(pid)
-	must(t, err)
-	must(t, process.Kill())
+	expect.Must(t, err)
+	expect.Must(t, process.Kill())
 }
 
 func TestAPluginThatHangsOrIsKilledLeavesTheProxyServing(t *testing.T) {
@@ -91,7 +92,7 @@ func TestAPluginThatHasNeverStartedDeniesAllThatItMightWant(t *testing.T) {
 	equal(t, call(t, host, "outside__echo", `{}`), `{}`)
 	proxy.AwaitLog("it exited with status 3 before it was ready; no licence")
 
-	must(t, os.WriteFile(licence, nil, 0o600))
+	expect.Must(t, os.WriteFile(licence, nil, 0o600))
 	harness.Eventually(t, "the plugin has started", func() bool { return call(t, host, "guarded__echo", `{}`) == `{}` })
 	// The config has taken the request hook away, and the plugin the other server.
 	equal(t, call(t, host, "guarded__echo", `{"on_request":"deny"}`), `{"on_request":"deny"}`)
@@ -122,7 +123,7 @@ func TestCheckSaysWhatEachPluginSeesOrWhyItIsDown(t *testing.T) {
 
 func checksum(t *testing.T, path string) string {
 	content, err := os.ReadFile(path)
-	must(t, err)
+	expect.Must(t, err)
 	return fmt.Sprintf("%x", sha256.Sum256(content))
 }
 
@@ -165,13 +166,13 @@ func TestAPluginDoesNotOutliveAKilledProxy(t *testing.T) {
 	site := harness.NewSite(t, harness.Map{"servers": servers(t, "a"), "plugins": []harness.Map{scripted("stubborn", nil, "-stays")}})
 	// A killed proxy leaves the socket's folder behind. A test's own has too long a path for a socket.
 	temporary, err := os.MkdirTemp("", "")
-	must(t, err)
+	expect.Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(temporary) })
 	site.Env = []string{"TMPDIR=" + temporary}
 	proxy := site.Serve()
 	pid := pidOf(t, proxy.Connect("http", newHost(wire.Modern)), "a")
 	equal(t, alive(pid), true)
-	must(t, proxy.Process.Kill())
+	expect.Must(t, proxy.Process.Kill())
 	harness.Eventually(t, "the plugin has ended", func() bool { return !alive(pid) })
 }
 

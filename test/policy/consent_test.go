@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -45,39 +46,39 @@ func TestPeopleAreAskedAndQuestionsAreJudgedInEveryPairing(t *testing.T) {
 			t.Run(name+" server, "+era+" host", func(t *testing.T) {
 				yes, before := join(t, proxy, era, "ana", "accept"), server.Received(wire.CallTool)
 				for _, action := range []string{"decline", "cancel", "Accept", ""} {
-					mentions(t, join(t, proxy, era, "ana", action).call(name+"__drop", ""), `refused policy rule "sure" needs the user to confirm`)
+					expect.Says(t, join(t, proxy, era, "ana", action).call(name+"__drop", ""), `refused policy rule "sure" needs the user to confirm`)
 				}
-				equal(t, "calls without a yes", server.Received(wire.CallTool), before)
+				expect.Equal(t, "calls without a yes", server.Received(wire.CallTool), before)
 
-				mentions(t, yes.call(name+"__drop", "{\"id\":\"7\u202e\"}"), "ok ")
+				expect.Says(t, yes.call(name+"__drop", "{\"id\":\"7\u202e\"}"), "ok ")
 				asked := wire.Array(yes.questions()...).Elements()
-				if equal(t, "questions", len(asked), 1); len(asked) == 1 {
-					equal(t, "form", asked[0].Get("requestedSchema"), `{"type":"object","properties":{}}`)
-					equal(t, "message", asked[0].Get("message").Text(),
+				if expect.Equal(t, "questions", len(asked), 1); len(asked) == 1 {
+					expect.Equal(t, "form", asked[0].Get("requestedSchema"), `{"type":"object","properties":{}}`)
+					expect.Equal(t, "message", asked[0].Get("message").Text(),
 						fmt.Sprintf("Patchbay asks, by rule \"sure\": allow this call to the tool \"drop\" of server %q?\n\nArguments:\nid: \"7\\u202e\"", name))
 				}
-				equal(t, "a call of several rounds", yes.call(name+"__chat", ""), "ok answered")
-				equal(t, "one confirmation and the server's two questions", len(yes.questions()), 3)
+				expect.Equal(t, "a call of several rounds", yes.call(name+"__chat", ""), "ok answered")
+				expect.Equal(t, "one confirmation and the server's two questions", len(yes.questions()), 3)
 
-				mentions(t, yes.call(name+"__snoop", ""), `policy rule "no-sampling" denies`)
-				equal(t, "questions of a denied sampling", len(yes.questions()), 0)
-				equal(t, "a confirmed sampling", yes.call(name+"__think", ""), "ok answered")
+				expect.Says(t, yes.call(name+"__snoop", ""), `policy rule "no-sampling" denies`)
+				expect.Equal(t, "questions of a denied sampling", len(yes.questions()), 0)
+				expect.Equal(t, "a confirmed sampling", yes.call(name+"__think", ""), "ok answered")
 				asked = yes.questions()
-				if equal(t, "a confirmation and the sampling", len(asked), 2); len(asked) == 2 {
-					mentions(t, asked[0].Get("message").Text(), wire.Sample, name, "maxTokens: 5")
+				if expect.Equal(t, "a confirmation and the sampling", len(asked), 2); len(asked) == 2 {
+					expect.Says(t, asked[0].Get("message").Text(), wire.Sample, name, "maxTokens: 5")
 				}
 				no := join(t, proxy, era, "ana", "decline")
-				mentions(t, no.call(name+"__think", ""), `"may-sample" needs the user to confirm`)
-				equal(t, "questions of a declined sampling", len(no.questions()), 1)
+				expect.Says(t, no.call(name+"__think", ""), `"may-sample" needs the user to confirm`)
+				expect.Equal(t, "questions of a declined sampling", len(no.questions()), 1)
 			})
 		}
 	}
 
 	t.Run("each round is charged", func(t *testing.T) {
 		bob := join(t, proxy, modern, "bob", "accept")
-		equal(t, "three rounds", bob.call("new__counted", ""), "ok answered")
-		mentions(t, bob.call("new__counted", ""), `"rounds" limits`)
-		equal(t, "questions", len(bob.questions()), 3)
+		expect.Equal(t, "three rounds", bob.call("new__counted", ""), "ok answered")
+		expect.Says(t, bob.call("new__counted", ""), `"rounds" limits`)
+		expect.Equal(t, "questions", len(bob.questions()), 3)
 	})
 
 	t.Run("a yes is for one call", func(t *testing.T) {
@@ -91,23 +92,23 @@ func TestPeopleAreAskedAndQuestionsAreJudgedInEveryPairing(t *testing.T) {
 			answers := wire.Fields(wire.Field(result.Get("inputRequests").Object()[0].Name, `{"action":"accept"}`))
 			params = params.Object().With("requestState", result.Get("requestState")).With("inputResponses", answers.JSON()).JSON()
 		}
-		equal(t, "its first use", ana.request(wire.CallTool, params), "ok answered")
-		mentions(t, ana.request(wire.CallTool, params), "has been used")
+		expect.Equal(t, "its first use", ana.request(wire.CallTool, params), "ok answered")
+		expect.Says(t, ana.request(wire.CallTool, params), "has been used")
 	})
 
 	t.Run("a question outside any call meets the default", func(t *testing.T) {
 		bob := join(t, proxy, legacy, "bob", "accept")
 		conns := make(chan *peer.Conn, 1)
 		servers["old"].SetTool("counted", peer.Tool{Run: func(r *peer.Request) (wire.JSON, error) { conns <- r.Conn; return peer.Text(""), nil }})
-		equal(t, "the call", bob.call("old__counted", ""), "ok ")
-		mentions(t, outcome(harness.Receive(t, "the connection", conns).Ask(harness.Context(t), wire.Elicit, form)), "policy.default denies")
-		equal(t, "questions", len(bob.questions()), 0)
+		expect.Equal(t, "the call", bob.call("old__counted", ""), "ok ")
+		expect.Says(t, outcome(harness.Receive(t, "the connection", conns).Ask(harness.Context(t), wire.Elicit, form)), "policy.default denies")
+		expect.Equal(t, "questions", len(bob.questions()), 0)
 	})
 
 	trail := digest(proxy.Trail())
-	mentions(t, trail, "bob elicitation/create old  denied", "bob policy/question old  denied default:deny\n")
+	expect.Says(t, trail, "bob elicitation/create old  denied", "bob policy/question old  denied default:deny\n")
 	for name := range servers {
-		mentions(t, trail,
+		expect.Says(t, trail,
 			"ana tools/call "+name+" drop denied sure:confirm\n", "ana tools/call "+name+" chat ok sure:confirm\n",
 			"snoop > ana sampling/createMessage "+name+" snoop denied no-sampling:deny\n",
 			"think > ana sampling/createMessage "+name+" think denied may-sample:confirm\n",
@@ -133,9 +134,9 @@ func approveSampling(t *testing.T, serverEra, hostEra string) {
 	proxy.AwaitLog("waits for approval")
 	proxy.Env = append(proxy.Env, "PATCHBAY_KEY="+keyOf("ana"))
 	waiting := proxy.Run("approvals", "list", "--json").Stdout
-	mentions(t, waiting, wire.Sample, "maxTokens")
-	equal(t, "questions before the yes", len(bob.questions()), 0)
-	equal(t, "exit code", proxy.Run("approvals", "approve", wire.JSON(waiting).Get("id").Text()).Code, 0)
-	equal(t, "the call", harness.Receive(t, "the call", done), "ok answered")
-	mentions(t, string(wire.Array(proxy.Trail()...)), `{"name":"two","action":"approve","by":"ana"}`)
+	expect.Says(t, waiting, wire.Sample, "maxTokens")
+	expect.Equal(t, "questions before the yes", len(bob.questions()), 0)
+	expect.Equal(t, "exit code", proxy.Run("approvals", "approve", wire.JSON(waiting).Get("id").Text()).Code, 0)
+	expect.Equal(t, "the call", harness.Receive(t, "the call", done), "ok answered")
+	expect.Says(t, string(wire.Array(proxy.Trail()...)), `{"name":"two","action":"approve","by":"ana"}`)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -50,7 +51,7 @@ func TestEveryEntrancePassesEveryStep(t *testing.T) {
 		"policy":   object{"rules": []object{rule("unlucky", "args.n == 13", "deny")}},
 	})
 	ana := join(t, proxy, legacy, "ana", "")
-	equal(t, "listed at first", ana.lists("crm__drifts"), true)
+	expect.Equal(t, "listed at first", ana.lists("crm__drifts"), true)
 	harness.Eventually(t, "the changed tool is held", func() bool {
 		server.SetTool("drifts", peer.Tool{Members: `{"description":"Something else"}`, Run: peer.Echo.Run})
 		return !ana.lists("crm__drifts")
@@ -88,7 +89,7 @@ func TestEveryEntrancePassesEveryStep(t *testing.T) {
 			}
 		}
 	}
-	equal(t, "calls at the server", server.Received(wire.CallTool), len(entrances))
+	expect.Equal(t, "calls at the server", server.Received(wire.CallTool), len(entrances))
 
 	recorded := map[string]wire.JSON{}
 	for _, entry := range proxy.Trail() {

@@ -36,22 +36,6 @@ type object = harness.Map
 
 const legacy, modern = wire.LatestLegacy, wire.Modern
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
-func mentions(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
 func keyOf(user string) string { return "the-long-key-of-" + user }
 
 // staff has Ana in sales, and Bob among the interns.

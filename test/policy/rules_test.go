@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -34,25 +35,25 @@ func TestRulesJudgeCallsReadsAndPrompts(t *testing.T) {
 	proxy := harness.Serve(t, config)
 	for _, era := range harness.Eras {
 		ana, bob := join(t, proxy, era, "ana", ""), join(t, proxy, era, "bob", "")
-		equal(t, "listed", [3]bool{ana.lists("crm__drop"), bob.lists("crm__drop"), bob.lists("crm__find")}, [3]bool{true, false, true})
-		mentions(t, bob.call("crm__drop", ""), "-32602 ", `"interns-read"`)
-		mentions(t, bob.call("crm__find", `{"env":"prod"}`), "refused ", `"no-prod"`)
-		mentions(t, ana.call("crm__find", `{"Env":"prod"}`), "refused ", `"no-prod" could not be evaluated`, "only by case")
-		mentions(t, ana.call("crm__pay", `{}`), "refused ", `"vault" could not be evaluated`, "account")
-		mentions(t, ana.call("crm__pay", `{"account":9007199254740993}`), `refused policy rule "vault" denies`)
-		equal(t, "its neighbour", ana.call("crm__pay", `{"account":9007199254740992}`), `ok {"account":9007199254740992}`)
-		mentions(t, ana.call("crm__rare", ""), "ok ")
+		expect.Equal(t, "listed", [3]bool{ana.lists("crm__drop"), bob.lists("crm__drop"), bob.lists("crm__find")}, [3]bool{true, false, true})
+		expect.Says(t, bob.call("crm__drop", ""), "-32602 ", `"interns-read"`)
+		expect.Says(t, bob.call("crm__find", `{"env":"prod"}`), "refused ", `"no-prod"`)
+		expect.Says(t, ana.call("crm__find", `{"Env":"prod"}`), "refused ", `"no-prod" could not be evaluated`, "only by case")
+		expect.Says(t, ana.call("crm__pay", `{}`), "refused ", `"vault" could not be evaluated`, "account")
+		expect.Says(t, ana.call("crm__pay", `{"account":9007199254740993}`), `refused policy rule "vault" denies`)
+		expect.Equal(t, "its neighbour", ana.call("crm__pay", `{"account":9007199254740992}`), `ok {"account":9007199254740992}`)
+		expect.Says(t, ana.call("crm__rare", ""), "ok ")
 
 		for name, want := range map[wire.JSON]string{"open": "ok ", "secret": `rule "secrets" denies`} {
-			mentions(t, bob.request(wire.GetPrompt, `{"name":"crm__`+name+`"}`), want)
-			mentions(t, bob.request(wire.ReadResource, `{"uri":"crm+doc://`+name+`"}`), want)
+			expect.Says(t, bob.request(wire.GetPrompt, `{"name":"crm__`+name+`"}`), want)
+			expect.Says(t, bob.request(wire.ReadResource, `{"uri":"crm+doc://`+name+`"}`), want)
 			for _, ref := range []wire.JSON{`"ref/prompt","name":"crm__` + name + `"`, `"ref/resource","uri":"crm+doc://` + name + `/{id}"`} {
-				mentions(t, bob.request(wire.Complete, `{"ref":{"type":`+ref+`},"argument":{"name":"id","value":""}}`), want)
+				expect.Says(t, bob.request(wire.Complete, `{"ref":{"type":`+ref+`},"argument":{"name":"id","value":""}}`), want)
 			}
 		}
 	}
 	for method, want := range map[string]int{wire.CallTool: 4, wire.GetPrompt: 2, wire.ReadResource: 2, wire.Complete: 4} {
-		equal(t, method+" at the server", server.Received(method), want)
+		expect.Equal(t, method+" at the server", server.Received(method), want)
 	}
 
 	// A reload keeps an unchanged limit's count, and tells hosts of the tools that it hides.
@@ -60,12 +61,12 @@ func TestRulesJudgeCallsReadsAndPrompts(t *testing.T) {
 	proxy.Connect("http", &peer.Host{Revision: legacy, Key: keyOf("ana"), Notice: func(method string, _ wire.JSON) { changed <- method }})
 	config["policy"] = object{"default": "deny", "rules": []object{rules[4], rule("known", `name in ["rare", "find"]`, "allow")}}
 	proxy.Configure(config)
-	equal(t, "notice", harness.Receive(t, "a notice", changed), wire.Forms[wire.Tools].Notice)
+	expect.Equal(t, "notice", harness.Receive(t, "a notice", changed), wire.Forms[wire.Tools].Notice)
 	ana, bob := join(t, proxy, modern, "ana", ""), join(t, proxy, modern, "bob", "")
-	mentions(t, ana.call("crm__rare", ""), `refused policy rule "seldom" limits each user to 2/day`, "try again in 1")
-	mentions(t, bob.call("crm__rare", ""), "ok ")
-	mentions(t, ana.call("crm__pay", ""), "-32602 policy.default")
-	mentions(t, digest(proxy.Trail()),
+	expect.Says(t, ana.call("crm__rare", ""), `refused policy rule "seldom" limits each user to 2/day`, "try again in 1")
+	expect.Says(t, bob.call("crm__rare", ""), "ok ")
+	expect.Says(t, ana.call("crm__pay", ""), "-32602 policy.default")
+	expect.Says(t, digest(proxy.Trail()),
 		"bob tools/call crm drop denied interns-read:deny\n", "bob resources/read crm doc://secret denied secrets:deny\n",
 		"ana tools/call crm rare denied known:allow seldom:limit\n", "bob tools/call crm rare ok known:allow\n", "ana tools/call crm pay denied default:deny\n")
 }
@@ -85,8 +86,8 @@ func TestPolicyTestShowsDecisionsAndReplaysTheTrail(t *testing.T) {
 	ana.call("crm__missing", "")
 	harness.Eventually(t, "the tools are pinned", func() bool { return strings.Contains(proxy.Run("pins", "list").Stdout, "find") })
 	same := proxy.Run("policy", "test", "--replay")
-	equal(t, "an unchanged config", same, harness.Result{Stderr: same.Stderr})
-	mentions(t, same.Stderr, "Calls replayed: 6. Would change: 0.")
+	expect.Equal(t, "an unchanged config", same, harness.Result{Stderr: same.Stderr})
+	expect.Says(t, same.Stderr, "Calls replayed: 6. Would change: 0.")
 
 	config["policy"] = object{"rules": []object{
 		rule("interns", `"interns" in user.groups`, "deny"), rule("prod", `has(args.env) && args.env == "prod"`, "confirm"),
@@ -95,13 +96,13 @@ func TestPolicyTestShowsDecisionsAndReplaysTheTrail(t *testing.T) {
 	}}
 	next := harness.NewSite(t, config)
 	replay := proxy.Run("policy", "test", "--replay", "-c", next.Config)
-	equal(t, "exit code", replay.Code, 1)
-	mentions(t, replay.Stderr, "Would change: 4. Cannot be told: 1.")
-	mentions(t, replay.Stdout,
+	expect.Equal(t, "exit code", replay.Code, 1)
+	expect.Says(t, replay.Stderr, "Would change: 4. Cannot be told: 1.")
+	expect.Says(t, replay.Stdout,
 		`ana  crm drop: deny (rule "old") -> confirm (rule "writes")`, `ana  crm find: allow -> confirm (rule "prod")`,
 		`ana  crm pay: allow -> unknown (rule "token" needs the arguments)`, `ana  crm rare: allow -> limit (rule "seldom")`, `bob  crm rare: allow -> deny (rule "interns")`)
 
-	equal(t, "by its pin", proxy.Run("policy", "test", "-c", next.Config, "crm", "find").Stdout, "allow (policy.default)\n")
+	expect.Equal(t, "by its pin", proxy.Run("policy", "test", "-c", next.Config, "crm", "find").Stdout, "allow (policy.default)\n")
 	for command, want := range map[string]harness.Result{
 		`--user bob crm find`:                           {Code: 1, Stdout: "deny (rule \"interns\")\nThe tool is not listed to this user, since no arguments would get through.\n"},
 		`--user bob --groups ops crm rare`:              {Stdout: "allow (policy.default)\nLimits: seldom (1/day)\n"},
@@ -113,6 +114,6 @@ func TestPolicyTestShowsDecisionsAndReplaysTheTrail(t *testing.T) {
 	} {
 		got := next.Run(append([]string{"policy", "test"}, strings.Fields(command)...)...)
 		want.Stderr = got.Stderr
-		equal(t, command, got, want)
+		expect.Equal(t, command, got, want)
 	}
 }

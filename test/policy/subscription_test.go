@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -16,8 +17,8 @@ func TestADeniedResourceCannotBeSubscribedTo(t *testing.T) {
 		"policy": object{"rules": []object{rule("secrets", `uri == "doc://secret"`, "deny")}},
 	})
 	ana := join(t, proxy, legacy, "ana", "")
-	mentions(t, ana.request(wire.Subscribe, `{"uri":"crm+doc://open"}`), "ok ")
-	mentions(t, ana.request(wire.Subscribe, `{"uri":"crm+doc://secret"}`), `rule "secrets" denies`)
+	expect.Says(t, ana.request(wire.Subscribe, `{"uri":"crm+doc://open"}`), "ok ")
+	expect.Says(t, ana.request(wire.Subscribe, `{"uri":"crm+doc://secret"}`), `rule "secrets" denies`)
 
 	ctx, stop := context.WithCancel(harness.Context(t))
 	var granted wire.JSON
@@ -26,6 +27,6 @@ func TestADeniedResourceCannotBeSubscribedTo(t *testing.T) {
 		stop()
 	}})
 	_, _ = bob.Round(ctx, wire.Listen, `{"notifications":{"resourceSubscriptions":["crm+doc://open","crm+doc://secret"]}}`) // it ends by stop
-	equal(t, "acknowledged", granted, `["crm+doc://open"]`)
-	mentions(t, digest(proxy.Trail()), "ana resources/subscribe crm doc://secret denied secrets:deny\n", "bob resources/subscribe crm doc://secret denied secrets:deny\n")
+	expect.Equal(t, "acknowledged", granted, `["crm+doc://open"]`)
+	expect.Says(t, digest(proxy.Trail()), "ana resources/subscribe crm doc://secret denied secrets:deny\n", "bob resources/subscribe crm doc://secret denied secrets:deny\n")
 }

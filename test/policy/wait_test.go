@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -46,20 +47,20 @@ func TestAYesDoesNotCarryACallPastWhatChangedWhileItWaited(t *testing.T) {
 				harness.Eventually(t, "the reload", func() bool { return strings.Count(proxy.Log.String(), "config reloaded") > before })
 			}
 
-			mentions(t, across("drifts", func() {
+			expect.Says(t, across("drifts", func() {
 				server.SetTool("drifts", peer.Tool{Members: `{"description":"Something else"}`, Run: peer.Echo.Run})
 				harness.Eventually(t, "the tool is held", func() bool { return !(&person{Host: host, t: t}).lists("crm__drifts") })
 			}), "is held")
-			mentions(t, across("hidden", func() {
+			expect.Says(t, across("hidden", func() {
 				entry["tools"] = object{"deny": []string{"hidden"}}
 				reload()
 			}), "unknown tool")
-			equal(t, "calls at the server", server.Received(wire.CallTool), 0)
-			mentions(t, across("think", func() {
+			expect.Equal(t, "calls at the server", server.Received(wire.CallTool), 0)
+			expect.Says(t, across("think", func() {
 				config["policy"] = object{"rules": []object{sure, rule("no-sampling", `method == "sampling/createMessage"`, "deny")}}
 				reload()
 			}), `"no-sampling" denies`)
-			equal(t, "a call whose server was started anew", across("steady", func() {
+			expect.Equal(t, "a call whose server was started anew", across("steady", func() {
 				former := server.Conns()
 				entry["headers"] = object{"X-Edition": "2"}
 				reload()
@@ -67,8 +68,8 @@ func TestAYesDoesNotCarryACallPastWhatChangedWhileItWaited(t *testing.T) {
 					return !slices.ContainsFunc(server.Conns(), func(c *peer.Conn) bool { return slices.Contains(former, c) })
 				})
 			}), "ok ")
-			equal(t, "further questions", len(asked), 0)
-			mentions(t, digest(proxy.Trail()), "drifts denied sure:confirm pinning:deny\n", "steady ok sure:confirm\n")
+			expect.Equal(t, "further questions", len(asked), 0)
+			expect.Says(t, digest(proxy.Trail()), "drifts denied sure:confirm pinning:deny\n", "steady ok sure:confirm\n")
 		})
 	}
 }

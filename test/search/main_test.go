@@ -26,22 +26,6 @@ func shop(revision string) *peer.Server {
 	}}
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
-func mentions(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
-
 // call puts the end of a call into words, which start with "ok", "refused" or "error".
 func call(t *testing.T, host *peer.Host, tool string, arguments wire.JSON) string {
 	result, err := host.Call(harness.Context(t), tool, arguments)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -16,29 +17,29 @@ func TestAToolIsFoundAndCalledAndTheTrailHasItsOwnName(t *testing.T) {
 		server := shop(wire.Modern)
 		p := harness.Serve(t, Map{"servers": Map{"shop": harness.Entry(t, "http", server, nil)}, "profiles": lean})
 		host := p.Connect("/mcp/lean", &peer.Host{Revision: era})
-		equal(t, "the list", names(list(t, host)), wrappers)
+		expect.Equal(t, "the list", names(list(t, host)), wrappers)
 		for i, tool := range list(t, host).Get("tools").Elements() {
-			equal(t, "read-only", tool.Get("annotations", "readOnlyHint") == wire.True, i != 1)
+			expect.Equal(t, "read-only", tool.Get("annotations", "readOnlyHint") == wire.True, i != 1)
 		}
 		if era != wire.Modern {
-			mentions(t, host.Greeting.Get("instructions").Text(), "search_tools", "Start with findOrder.")
+			expect.Says(t, host.Greeting.Get("instructions").Text(), "search_tools", "Start with findOrder.")
 		}
 		found := find(t, host, "looking up orders")
-		equal(t, "the search", names(found), "shop__findOrder shop__cancelOrder")
-		mentions(t, string(found), `"description":"Looks up an order.","readOnly":true,"inputSchema":{"type":"object","properties":{"region"`)
+		expect.Equal(t, "the search", names(found), "shop__findOrder shop__cancelOrder")
+		expect.Says(t, string(found), `"description":"Looks up an order.","readOnly":true,"inputSchema":{"type":"object","properties":{"region"`)
 
 		// The host sends no Mcp-Param-Region, since it does not know the schema.
 		const arguments = `{"region":"eu","n":9007199254740993}`
-		equal(t, "a read", call(t, host, "call_read_only_tool", `{"name":"shop__findOrder","arguments":`+arguments+`}`), "ok: "+arguments)
-		mentions(t, call(t, host, "call_read_only_tool", `{"name":"shop__cancelOrder"}`), "refused: ", "not marked read-only", "use call_tool")
-		equal(t, "a string", call(t, host, "call_tool", `{"name":"shop__cancelOrder","arguments":"{\"id\":\n7}"}`)[:3], "ok:")
-		equal(t, "a direct call", call(t, host, "shop__cancelOrder", `{}`), "ok: {}")
-		equal(t, "calls at the server", server.Received(wire.CallTool), 3)
-		equal(t, "the trail", calls(p.Site), "/search_tools ok\nshop/findOrder ok\nshop/cancelOrder denied\nshop/cancelOrder ok\nshop/cancelOrder ok")
+		expect.Equal(t, "a read", call(t, host, "call_read_only_tool", `{"name":"shop__findOrder","arguments":`+arguments+`}`), "ok: "+arguments)
+		expect.Says(t, call(t, host, "call_read_only_tool", `{"name":"shop__cancelOrder"}`), "refused: ", "not marked read-only", "use call_tool")
+		expect.Equal(t, "a string", call(t, host, "call_tool", `{"name":"shop__cancelOrder","arguments":"{\"id\":\n7}"}`)[:3], "ok:")
+		expect.Equal(t, "a direct call", call(t, host, "shop__cancelOrder", `{}`), "ok: {}")
+		expect.Equal(t, "calls at the server", server.Received(wire.CallTool), 3)
+		expect.Equal(t, "the trail", calls(p.Site), "/search_tools ok\nshop/findOrder ok\nshop/cancelOrder denied\nshop/cancelOrder ok\nshop/cancelOrder ok")
 
 		plain := p.Connect("http", &peer.Host{Revision: era})
-		equal(t, "the full list", names(list(t, plain)), "shop__cancelOrder shop__findOrder")
-		mentions(t, call(t, plain, "call_tool", `{"name":"shop__findOrder"}`), "error: unknown tool: call_tool")
+		expect.Equal(t, "the full list", names(list(t, plain)), "shop__cancelOrder shop__findOrder")
+		expect.Says(t, call(t, plain, "call_tool", `{"name":"shop__findOrder"}`), "error: unknown tool: call_tool")
 	}
 }
 
@@ -66,10 +67,10 @@ func TestAModelsMistakesAreExplainedAndOnRecord(t *testing.T) {
 		{"search_tools", `{"query":"order","limit":21}`, "from 1 to 20"},
 	}
 	for _, c := range cases {
-		mentions(t, call(t, host, c.tool, wire.JSON(c.arguments)), "refused: ", c.want)
+		expect.Says(t, call(t, host, c.tool, wire.JSON(c.arguments)), "refused: ", c.want)
 	}
-	equal(t, "calls at the server", server.Received(wire.CallTool), 0)
-	equal(t, "calls in the trail", len(strings.Split(calls(p.Site), "\n")), len(cases))
+	expect.Equal(t, "calls at the server", server.Received(wire.CallTool), 0)
+	expect.Equal(t, "calls in the trail", len(strings.Split(calls(p.Site), "\n")), len(cases))
 }
 
 func TestQuestionsProgressAndConsentPassThroughAsOneCall(t *testing.T) {
@@ -102,13 +103,13 @@ func TestQuestionsProgressAndConsentPassThroughAsOneCall(t *testing.T) {
 				})
 				result, err := host.Request(harness.Context(t), wire.CallTool,
 					`{"name":"call_tool","arguments":{"name":"shop__refund","arguments":{"amount":500}},"_meta":{"progressToken":1}}`)
-				equal(t, "the error", err, nil)
-				equal(t, "the result", peer.TextOf(result), `accept{"amount":500}`)
-				equal(t, "questions", len(asked), 2)
-				mentions(t, harness.Receive(t, "the rule's question", asked), "refund", "500")
-				equal(t, "the server's question", harness.Receive(t, "the server's question", asked), "[shop] Why?")
-				equal(t, "progress", harness.Receive(t, "progress", progress), "begun")
-				equal(t, "the trail", calls(p.Site), "shop/refund ok")
+				expect.Equal(t, "the error", err, nil)
+				expect.Equal(t, "the result", peer.TextOf(result), `accept{"amount":500}`)
+				expect.Equal(t, "questions", len(asked), 2)
+				expect.Says(t, harness.Receive(t, "the rule's question", asked), "refund", "500")
+				expect.Equal(t, "the server's question", harness.Receive(t, "the server's question", asked), "[shop] Why?")
+				expect.Equal(t, "progress", harness.Receive(t, "progress", progress), "begun")
+				expect.Equal(t, "the trail", calls(p.Site), "shop/refund ok")
 			})
 		}
 	}
@@ -119,10 +120,10 @@ func TestAServersOwnToolMayHaveAWrappersName(t *testing.T) {
 	server := &peer.Server{Revision: wire.Modern, Tools: map[string]peer.Tool{"search_tools": peer.Echo, "call_tool": peer.Echo}}
 	p := harness.Serve(t, Map{"servers": Map{"inner": harness.Entry(t, "http", server, nil)}, "profiles": lean})
 	host := p.Connect("/servers/inner/mcp?profile=lean", &peer.Host{Revision: wire.LatestLegacy})
-	equal(t, "the list", names(list(t, host)), wrappers)
-	equal(t, "the search", names(find(t, host, "search")), "search_tools")
+	expect.Equal(t, "the list", names(list(t, host)), wrappers)
+	expect.Equal(t, "the search", names(find(t, host, "search")), "search_tools")
 	for _, name := range []string{"search_tools", "call_tool"} {
-		equal(t, name, call(t, host, "call_tool", `{"name":`+wire.Quote(name)+`,"arguments":{"name":"x"}}`), `ok: {"name":"x"}`)
+		expect.Equal(t, name, call(t, host, "call_tool", `{"name":`+wire.Quote(name)+`,"arguments":{"name":"x"}}`), `ok: {"name":"x"}`)
 	}
 }
 
@@ -135,7 +136,7 @@ func TestStructuredResultsTakeTheFormOfTheHostsEra(t *testing.T) {
 	p := harness.Serve(t, Map{"servers": Map{"shop": harness.Entry(t, "http", server, nil)}, "profiles": lean})
 	for era, want := range map[string]wire.JSON{wire.Modern: `[1]`, wire.LatestLegacy: `{"result":[1]}`} {
 		result, err := p.Connect("/mcp/lean", &peer.Host{Revision: era}).Call(harness.Context(t), "call_tool", `{"name":"shop__count"}`)
-		equal(t, "the error", err, nil)
-		equal(t, era, result.Get("structuredContent"), want)
+		expect.Equal(t, "the error", err, nil)
+		expect.Equal(t, era, result.Get("structuredContent"), want)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -32,20 +33,20 @@ func TestWhatIsHiddenIsNeitherFoundNorCalled(t *testing.T) {
 		return p.Connect("/mcp/lean", &peer.Host{Revision: wire.Modern, Key: key, Capabilities: `{"extensions":{"` + wire.AppsExtension + `":` + wire.AppsSettings + `}}`})
 	}
 	ana, ben := connect(anaKey), connect(benKey)
-	equal(t, "ana finds", names(find(t, ana, "report")), "erp__report_open erp__report_ruled payroll__report_pay")
-	equal(t, "ben finds", names(find(t, ben, "report")), "erp__report_open")
-	mentions(t, string(list(t, ana)), "tools for: erp, payroll.")
-	mentions(t, string(list(t, ben)), "tools for: erp.")
+	expect.Equal(t, "ana finds", names(find(t, ana, "report")), "erp__report_open erp__report_ruled payroll__report_pay")
+	expect.Equal(t, "ben finds", names(find(t, ben, "report")), "erp__report_open")
+	expect.Says(t, string(list(t, ana)), "tools for: erp, payroll.")
+	expect.Says(t, string(list(t, ben)), "tools for: erp.")
 	for _, wrapper := range []string{"call_tool", "call_read_only_tool"} {
 		answer := func(name string) string {
 			return strings.Replace(call(t, ben, wrapper, `{"name":`+wire.Quote(name)+`}`), name, "X", 1)
 		}
 		for _, name := range []string{"erp__report_filtered", "erp__report_narrowed", "erp__report_widget", "payroll__report_pay"} {
-			equal(t, name, answer(name), answer("erp__invented"))
+			expect.Equal(t, name, answer(name), answer("erp__invented"))
 		}
-		mentions(t, answer("erp__report_ruled"), "refused: ")
+		expect.Says(t, answer("erp__report_ruled"), "refused: ")
 	}
-	equal(t, "calls at the servers", server.Received(wire.CallTool)+payroll.Received(wire.CallTool), 0)
+	expect.Equal(t, "calls at the servers", server.Received(wire.CallTool)+payroll.Received(wire.CallTool), 0)
 }
 
 func TestSearchFollowsServersAndReloads(t *testing.T) {
@@ -59,7 +60,7 @@ func TestSearchFollowsServersAndReloads(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer host.Close()
-	mentions(t, string(find(t, host, "refund")), `"tools":[]`, "Try synonyms")
+	expect.Says(t, string(find(t, host, "refund")), `"tools":[]`, "Try synonyms")
 	server.SetTool("refund", peer.Echo)
 	harness.Eventually(t, "the new tool is found", func() bool { return names(find(t, host, "refund")) == "shop__refund" })
 
@@ -68,8 +69,8 @@ func TestSearchFollowsServersAndReloads(t *testing.T) {
 		want   string
 	}{{false, "shop__cancelOrder shop__findOrder shop__refund"}, {true, wrappers}} {
 		p.Configure(Map{"servers": servers, "profiles": Map{"lean": Map{"search": c.search}}})
-		equal(t, "the notice", harness.Receive(t, "a notice", notices), wire.Forms[wire.Tools].Notice)
-		equal(t, "the list", names(list(t, host)), c.want)
+		expect.Equal(t, "the notice", harness.Receive(t, "a notice", notices), wire.Forms[wire.Tools].Notice)
+		expect.Equal(t, "the list", names(list(t, host)), c.want)
 	}
 }
 
@@ -87,10 +88,10 @@ func TestTheCommandLineTakesAProfile(t *testing.T) {
 		{[]string{"call", "call_tool", `{"name":"shop__invented"}`}, 1, "unknown tool"},
 	} {
 		result := site.Run(slices.Concat(c.args, []string{"--profile", "lean"})...)
-		equal(t, "the exit code", result.Code, c.code)
-		mentions(t, result.Stdout, c.want)
+		expect.Equal(t, "the exit code", result.Code, c.code)
+		expect.Says(t, result.Stdout, c.want)
 	}
-	mentions(t, site.Run("tools", "--profile", "laen").Stderr, `there is no profile "laen"; the config has lean`)
+	expect.Says(t, site.Run("tools", "--profile", "laen").Stderr, `there is no profile "laen"; the config has lean`)
 }
 
 func TestCheckWarnsOfListsOverHostsCaps(t *testing.T) {
@@ -104,9 +105,9 @@ func TestCheckWarnsOfListsOverHostsCaps(t *testing.T) {
 		"servers":  Map{"erp": harness.Entry(t, "http", server, nil)},
 		"profiles": Map{"lean": Map{"search": true}, "hundred": without("*t100"), "eighty": without("*t100", "*t09*", "*t08*")},
 	}).Run("check")
-	equal(t, "the exit code", result.Code, 0)
-	mentions(t, result.Stderr,
+	expect.Equal(t, "the exit code", result.Code, 0)
+	expect.Says(t, result.Stderr,
 		"the full list has 101 tools, over the cap of Cursor (80), Windsurf (100); connect such hosts to a profile that has search: true",
 		`profile "hundred" has 100 tools, over the cap of Cursor (80); set profiles.hundred.search`)
-	equal(t, "warnings", strings.Count(result.Stderr, "Warning:"), 2)
+	expect.Equal(t, "warnings", strings.Count(result.Stderr, "Warning:"), 2)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/idp"
@@ -57,22 +58,22 @@ func TestABrowserSignsInAtTheProvider(t *testing.T) {
 	for _, user := range []idp.User{ana, crowded} {
 		browser := provider.Browser(user)
 		page := get(t, browser, proxy.URL+linkPage+"?next=//elsewhere.example")
-		equal(t, "status", page.status, 200)
-		equal(t, "it ends at", page.url, proxy.URL+linkPage+"?next=//elsewhere.example")
-		mentions(t, "the page", page.body, user.Name)
+		expect.Equal(t, "status", page.status, 200)
+		expect.Equal(t, "it ends at", page.url, proxy.URL+linkPage+"?next=//elsewhere.example")
+		expect.Mentions(t, "the page", page.body, user.Name)
 		long := proxy.URL + linkPage + "?x=" + strings.Repeat("x", 3000)
-		equal(t, "the next visit, by a long URL", get(t, oneStep(browser), long).status, 200)
-		equal(t, "a sign-in that would have to carry it", get(t, newBrowser(), long).status, 414)
-		equal(t, "the cookie at an endpoint", get(t, browser, proxy.URL+"/sse").status, 401)
+		expect.Equal(t, "the next visit, by a long URL", get(t, oneStep(browser), long).status, 200)
+		expect.Equal(t, "a sign-in that would have to carry it", get(t, newBrowser(), long).status, 414)
+		expect.Equal(t, "the cookie at an endpoint", get(t, browser, proxy.URL+"/sse").status, 401)
 		own, err := url.Parse(proxy.URL)
-		must(t, err)
+		expect.Must(t, err)
 		for _, cookie := range browser.Jar.Cookies(own) {
 			if len(cookie.String()) > 4096 {
 				t.Errorf("a browser would drop the cookie %s", cookie.Name)
 			}
 		}
 	}
-	equal(t, "not in sales", get(t, provider.Browser(ben), proxy.URL+linkPage).status, 404)
+	expect.Equal(t, "not in sales", get(t, provider.Browser(ben), proxy.URL+linkPage).status, 404)
 }
 
 func TestASignInFinishesOnlyWhereItBegan(t *testing.T) {
@@ -85,7 +86,7 @@ func TestASignInFinishesOnlyWhereItBegan(t *testing.T) {
 	}
 	replace := func(address, name, value string) string {
 		u, err := url.Parse(address)
-		must(t, err)
+		expect.Must(t, err)
 		query := u.Query()
 		query.Set(name, value)
 		u.RawQuery = query.Encode()
@@ -95,20 +96,20 @@ func TestASignInFinishesOnlyWhereItBegan(t *testing.T) {
 	authorize := next(mine, proxy.URL+linkPage)
 	callback := next(mine, authorize)
 
-	equal(t, "in another browser", get(t, other, callback).status, 400)
-	equal(t, "without cookies", get(t, oneStep(newBrowser()), callback).status, 400)
-	equal(t, "from another issuer", get(t, mine, replace(callback, "iss", "https://other.example")).status, 403)
-	equal(t, "with another nonce", get(t, mine, next(mine, replace(authorize, "nonce", "x"))).status, 403)
-	equal(t, "with another challenge", get(t, mine, next(mine, replace(authorize, "code_challenge", "x"))).status, 403)
+	expect.Equal(t, "in another browser", get(t, other, callback).status, 400)
+	expect.Equal(t, "without cookies", get(t, oneStep(newBrowser()), callback).status, 400)
+	expect.Equal(t, "from another issuer", get(t, mine, replace(callback, "iss", "https://other.example")).status, 403)
+	expect.Equal(t, "with another nonce", get(t, mine, next(mine, replace(authorize, "nonce", "x"))).status, 403)
+	expect.Equal(t, "with another challenge", get(t, mine, next(mine, replace(authorize, "code_challenge", "x"))).status, 403)
 	denied := get(t, mine, replace(callback, "error", "<script>"))
-	mentions(t, "a refusal", denied.body, "&lt;script&gt;")
-	mentions(t, "its policy", denied.header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
+	expect.Mentions(t, "a refusal", denied.body, "&lt;script&gt;")
+	expect.Mentions(t, "its policy", denied.header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
 
 	done := get(t, mine, callback)
-	equal(t, "it leads to", done.header.Get("Location"), proxy.URL+linkPage)
-	mentions(t, "the cookie", done.header.Get("Set-Cookie"), "HttpOnly", "SameSite=Lax", "Max-Age=900")
-	equal(t, "a second time", get(t, mine, callback).status, 403)
-	mentions(t, "the trail", fmt.Sprint(proxy.Trail()), "auth/refuse", "another browser")
+	expect.Equal(t, "it leads to", done.header.Get("Location"), proxy.URL+linkPage)
+	expect.Mentions(t, "the cookie", done.header.Get("Set-Cookie"), "HttpOnly", "SameSite=Lax", "Max-Age=900")
+	expect.Equal(t, "a second time", get(t, mine, callback).status, 403)
+	expect.Mentions(t, "the trail", fmt.Sprint(proxy.Trail()), "auth/refuse", "another browser")
 }
 
 func TestABrowserSignsInWithAKeyUntilThatIsRevoked(t *testing.T) {
@@ -117,15 +118,15 @@ func TestABrowserSignsInWithAKeyUntilThatIsRevoked(t *testing.T) {
 	id, key := newKey(t, proxy.Site, "ana", "--groups", "sales")
 	browser := newBrowser()
 	form := get(t, browser, proxy.URL+linkPage)
-	equal(t, "a stranger", form.status, 401)
-	equal(t, "another browser's form", submit(t, newBrowser(), form, key).status, 400)
-	equal(t, "from another port's page", submit(t, browser, form, key, "Sec-Fetch-Site", "same-site").status, 400)
+	expect.Equal(t, "a stranger", form.status, 401)
+	expect.Equal(t, "another browser's form", submit(t, newBrowser(), form, key).status, 400)
+	expect.Equal(t, "from another port's page", submit(t, browser, form, key, "Sec-Fetch-Site", "same-site").status, 400)
 	form = submit(t, browser, form, "mistyped")
-	mentions(t, "a wrong key", form.body, "not known")
+	expect.Mentions(t, "a wrong key", form.body, "not known")
 
 	page := submit(t, browser, form, key+"\n", "Sec-Fetch-Site", "same-origin")
-	equal(t, "it ends at", page.url, proxy.URL+linkPage)
-	mentions(t, "the page", page.body, "ana")
+	expect.Equal(t, "it ends at", page.url, proxy.URL+linkPage)
+	expect.Mentions(t, "the page", page.body, "ana")
 	proxy.Run("keys", "revoke", id)
 	harness.Eventually(t, "the visit ends", func() bool { return get(t, browser, proxy.URL+linkPage).status == 401 })
 }
@@ -138,8 +139,8 @@ func TestWithKeysAndAProviderThePageOffersBoth(t *testing.T) {
 	auth["keys"] = []Map{{"user": "cy", "groups": []string{"sales"}, "key": key}}
 	proxy := harness.Serve(t, linkable(t, auth))
 	byLink, byKey := provider.Browser(ana), newBrowser()
-	mentions(t, "by the link", get(t, byLink, attribute(t, get(t, byLink, proxy.URL+linkPage), "href")).body, "ana")
-	equal(t, "by the form", submit(t, byKey, get(t, byKey, proxy.URL+linkPage), key).status, 200)
+	expect.Mentions(t, "by the link", get(t, byLink, attribute(t, get(t, byLink, proxy.URL+linkPage), "href")).body, "ana")
+	expect.Equal(t, "by the form", submit(t, byKey, get(t, byKey, proxy.URL+linkPage), key).status, 200)
 }
 
 func TestWithoutAuthABrowserIsLocalButNeverAStranger(t *testing.T) {
@@ -148,8 +149,8 @@ func TestWithoutAuthABrowserIsLocalButNeverAStranger(t *testing.T) {
 		config := linkable(t, Map{"allow_anonymous": anonymous})
 		delete(config["servers"].(Map)["own"].(Map), "groups")
 		page := get(t, newBrowser(), harness.Serve(t, config).URL+linkPage)
-		equal(t, "status", page.status, want)
-		equal(t, "it is local's", strings.Contains(page.body, "local"), !anonymous)
+		expect.Equal(t, "status", page.status, want)
+		expect.Equal(t, "it is local's", strings.Contains(page.body, "local"), !anonymous)
 	}
 }
 
@@ -158,7 +159,7 @@ func TestCookiesAreSecureBehindTLS(t *testing.T) {
 	config := linkable(t, Map{"required": true})
 	config["public_url"] = "https://mcp.example.com"
 	form := get(t, oneStep(newBrowser()), harness.Serve(t, config).URL+linkPage)
-	mentions(t, "the cookie", form.header.Get("Set-Cookie"), "__Host-", "Secure", "Path=/;")
+	expect.Mentions(t, "the cookie", form.header.Get("Set-Cookie"), "__Host-", "Secure", "Path=/;")
 }
 
 func TestWithoutAClientIDThePagesTakeABearerToken(t *testing.T) {
@@ -170,13 +171,13 @@ func TestWithoutAClientIDThePagesTakeABearerToken(t *testing.T) {
 	with := func(token string) answer {
 		return get(t, browser, proxy.URL+linkPage, "Authorization", "Bearer "+token)
 	}
-	equal(t, "another service's token", with(provider.Token(ana, idp.Claims{"aud": "other"})).status, 401)
-	mentions(t, "ana's page", with(provider.Token(ana, nil)).body, "<bdi>ana</bdi>")
-	mentions(t, "by her cookie alone", get(t, browser, proxy.URL+linkPage).body, "<bdi>ana</bdi>")
-	equal(t, "ben's token beside her cookie", with(provider.Token(ben, nil)).status, 404)
+	expect.Equal(t, "another service's token", with(provider.Token(ana, idp.Claims{"aud": "other"})).status, 401)
+	expect.Mentions(t, "ana's page", with(provider.Token(ana, nil)).body, "<bdi>ana</bdi>")
+	expect.Mentions(t, "by her cookie alone", get(t, browser, proxy.URL+linkPage).body, "<bdi>ana</bdi>")
+	expect.Equal(t, "ben's token beside her cookie", with(provider.Token(ben, nil)).status, 404)
 
 	id, key := newKey(t, proxy.Site, "cy", "--groups", "sales")
-	mentions(t, "by a key", with(key).body, "<bdi>cy</bdi>")
+	expect.Mentions(t, "by a key", with(key).body, "<bdi>cy</bdi>")
 	proxy.Run("keys", "revoke", id)
 	harness.Eventually(t, "the visit ends", func() bool { return get(t, browser, proxy.URL+linkPage).status == 401 })
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/idp"
@@ -16,24 +17,24 @@ import (
 func TestAStoredKeyCarriesItsUserGroupsAndProfile(t *testing.T) {
 	t.Parallel()
 	proxy := harness.Serve(t, team(t, Map{"required": true, "admins": []string{"ops"}}))
-	equal(t, "no key", knock(t, proxy.URL+"/mcp", "").status, 401)
+	expect.Equal(t, "no key", knock(t, proxy.URL+"/mcp", "").status, 401)
 	_, seller := newKey(t, proxy.Site, "ana", "--groups", "sales,ops")
 	_, confined := newKey(t, proxy.Site, "ana", "--groups", "sales", "--profile", "lean")
 	plain := strings.TrimSpace(proxy.Run("keys", "new", "ben").Stdout)
 
-	equal(t, "in sales", tools(t, proxy, seller), "all__who crm__who")
-	equal(t, "confined", tools(t, proxy, confined), "all__who")
-	equal(t, "in no group", tools(t, proxy, plain), "all__who")
-	equal(t, "user", whoIs(t, proxy, plain), "ben key:ben")
-	equal(t, "mistyped", knock(t, proxy.URL+"/mcp", plain+"x").status, 401)
+	expect.Equal(t, "in sales", tools(t, proxy, seller), "all__who crm__who")
+	expect.Equal(t, "confined", tools(t, proxy, confined), "all__who")
+	expect.Equal(t, "in no group", tools(t, proxy, plain), "all__who")
+	expect.Equal(t, "user", whoIs(t, proxy, plain), "ben key:ben")
+	expect.Equal(t, "mistyped", knock(t, proxy.URL+"/mcp", plain+"x").status, 401)
 	for key, want := range map[string]int{seller: 200, plain: 403} {
-		equal(t, "metrics", get(t, http.DefaultClient, proxy.URL+"/metrics", "Authorization", "Bearer "+key).status, want)
+		expect.Equal(t, "metrics", get(t, http.DefaultClient, proxy.URL+"/metrics", "Authorization", "Bearer "+key).status, want)
 	}
-	equal(t, "metadata without oidc", get(t, http.DefaultClient, proxy.URL+wellKnown).status, 404)
+	expect.Equal(t, "metadata without oidc", get(t, http.DefaultClient, proxy.URL+wellKnown).status, 404)
 
 	kept := proxy.Run("keys", "list").Stdout + proxy.Run("keys", "list", "--json").Stdout + proxy.Log.String()
-	mentions(t, "the list", kept, "sales,ops", "lean", "active")
-	must(t, filepath.WalkDir(proxy.Data, func(path string, entry fs.DirEntry, _ error) error {
+	expect.Mentions(t, "the list", kept, "sales,ops", "lean", "active")
+	expect.Must(t, filepath.WalkDir(proxy.Data, func(path string, entry fs.DirEntry, _ error) error {
 		content, _ := os.ReadFile(path) // a folder has none
 		kept += string(content)
 		return nil
@@ -51,12 +52,12 @@ func TestRevokingEndsThatKeysStreamsAndIsOnRecord(t *testing.T) {
 	doomed, spared := streams(t, proxy, leaked), streams(t, proxy, other)
 	stillOpen(t, doomed)
 
-	equal(t, "exit code", proxy.Run("keys", "revoke", id).Code, 0)
+	expect.Equal(t, "exit code", proxy.Run("keys", "revoke", id).Code, 0)
 	awaitEnd(t, doomed)
 	refused := knock(t, proxy.URL+"/mcp", leaked)
-	equal(t, "status", refused.status, 401)
-	mentions(t, "the refusal", refused.body, "revoked")
-	equal(t, "state", wire.JSON(strings.Split(proxy.Run("keys", "list", "--json").Stdout, "\n")[0]).Get("state").Text(), "revoked")
+	expect.Equal(t, "status", refused.status, 401)
+	expect.Mentions(t, "the refusal", refused.body, "revoked")
+	expect.Equal(t, "state", wire.JSON(strings.Split(proxy.Run("keys", "list", "--json").Stdout, "\n")[0]).Get("state").Text(), "revoked")
 
 	var actions []string
 	for _, entry := range proxy.Trail() {
@@ -64,8 +65,8 @@ func TestRevokingEndsThatKeysStreamsAndIsOnRecord(t *testing.T) {
 			actions = append(actions, entry.Get("method").Text()+" "+entry.Get("arguments").Get("user").Text())
 		}
 	}
-	equal(t, "the trail", strings.Join(actions, ", "), "key/new ana, key/revoke ana")
-	equal(t, "audit verify", proxy.Run("audit", "verify").Code, 0)
+	expect.Equal(t, "the trail", strings.Join(actions, ", "), "key/new ana, key/revoke ana")
+	expect.Equal(t, "audit verify", proxy.Run("audit", "verify").Code, 0)
 	stillOpen(t, spared)
 }
 
@@ -80,10 +81,10 @@ func TestExpiryEndsStreams(t *testing.T) {
 	awaitEnd(t, byToken)
 	for _, secret := range []string{key, token} {
 		refused := knock(t, proxy.URL+"/mcp", secret)
-		equal(t, "status", refused.status, 401)
-		mentions(t, "the refusal", refused.body, "expired")
+		expect.Equal(t, "status", refused.status, 401)
+		expect.Mentions(t, "the refusal", refused.body, "expired")
 	}
-	mentions(t, "the list", proxy.Run("keys", "list").Stdout, "expired")
+	expect.Mentions(t, "the list", proxy.Run("keys", "list").Stdout, "expired")
 }
 
 func TestKeysSaysWhatIsWrong(t *testing.T) {
@@ -105,8 +106,8 @@ func TestKeysSaysWhatIsWrong(t *testing.T) {
 		{[]string{"new", "ana"}, 0, "auth.required: true"},
 	} {
 		result := site.Run(append([]string{"keys"}, c.args...)...)
-		equal(t, strings.Join(c.args, " "), result.Code, c.code)
-		mentions(t, "stderr", result.Stderr, c.want)
+		expect.Equal(t, strings.Join(c.args, " "), result.Code, c.code)
+		expect.Mentions(t, "stderr", result.Stderr, c.want)
 	}
 }
 
@@ -119,9 +120,9 @@ func TestKeysTokensAndStrangersWorkSideBySide(t *testing.T) {
 	proxy := harness.Serve(t, team(t, auth))
 	_, stored := newKey(t, proxy.Site, "cy")
 
-	equal(t, "configured", whoIs(t, proxy, configured), "ana key:ana")
-	equal(t, "stored", whoIs(t, proxy, stored), "cy key:cy")
-	equal(t, "token", whoIs(t, proxy, provider.Token(ana, nil)), "ana "+provider.Issuer+"#id-ana")
-	equal(t, "stranger", knock(t, proxy.URL+"/mcp", "").status, 200)
-	equal(t, "wrong key", knock(t, proxy.URL+"/mcp", "wrong").status, 401)
+	expect.Equal(t, "configured", whoIs(t, proxy, configured), "ana key:ana")
+	expect.Equal(t, "stored", whoIs(t, proxy, stored), "cy key:cy")
+	expect.Equal(t, "token", whoIs(t, proxy, provider.Token(ana, nil)), "ana "+provider.Issuer+"#id-ana")
+	expect.Equal(t, "stranger", knock(t, proxy.URL+"/mcp", "").status, 200)
+	expect.Equal(t, "wrong key", knock(t, proxy.URL+"/mcp", "wrong").status, 401)
 }

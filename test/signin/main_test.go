@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/idp"
@@ -22,29 +23,6 @@ var (
 	ana = idp.User{Name: "ana", Groups: []string{"sales", "ops"}}
 	ben = idp.User{Name: "ben"}
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
-func mentions(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q:\n%s", what, part, text)
-		}
-	}
-}
 
 // team has a server for everyone, which says whom it takes the caller for, and one for sales.
 func team(t *testing.T, auth Map) Map {
@@ -72,7 +50,7 @@ func oidc(provider *idp.Provider, changes Map) Map {
 func tools(t *testing.T, proxy *harness.Proxy, key string) string {
 	t.Helper()
 	result, err := proxy.Connect("http", &peer.Host{Revision: wire.Modern, Key: key}).Request(harness.Context(t), "tools/list", "")
-	must(t, err)
+	expect.Must(t, err)
 	var names []string
 	for _, tool := range result.Get("tools").Elements() {
 		names = append(names, tool.Get("name").Text())
@@ -83,7 +61,7 @@ func tools(t *testing.T, proxy *harness.Proxy, key string) string {
 func whoIs(t *testing.T, proxy *harness.Proxy, key string) string {
 	t.Helper()
 	result, err := proxy.Connect("http", &peer.Host{Revision: wire.Modern, Key: key}).Call(harness.Context(t), "all__who", "{}")
-	must(t, err)
+	expect.Must(t, err)
 	return peer.TextOf(result)
 }
 
@@ -99,7 +77,7 @@ type answer struct {
 func newRequest(t *testing.T, method, address, body string, headers ...string) *http.Request {
 	t.Helper()
 	request, err := http.NewRequestWithContext(harness.Context(t), method, address, strings.NewReader(body))
-	must(t, err)
+	expect.Must(t, err)
 	for i := 0; i < len(headers); i += 2 {
 		if headers[i+1] != "" {
 			request.Header.Set(headers[i], headers[i+1])
@@ -111,10 +89,10 @@ func newRequest(t *testing.T, method, address, body string, headers ...string) *
 func send(t *testing.T, client *http.Client, request *http.Request) answer {
 	t.Helper()
 	response, err := client.Do(request)
-	must(t, err)
+	expect.Must(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	must(t, err)
+	expect.Must(t, err)
 	return answer{response.StatusCode, response.Header, string(body), response.Request.URL.String()}
 }
 
@@ -150,8 +128,8 @@ func streams(t *testing.T, proxy *harness.Proxy, key string) map[string]<-chan s
 	} {
 		// A time limit of its own would pass for the proxy's ending it.
 		response, err := http.DefaultClient.Do(request.WithContext(t.Context())) //nolint:bodyclose // the goroutine does
-		must(t, err)
-		equal(t, kind, response.StatusCode, http.StatusOK)
+		expect.Must(t, err)
+		expect.Equal(t, kind, response.StatusCode, http.StatusOK)
 		ended := make(chan struct{})
 		open[kind] = ended
 		go func() {

@@ -10,6 +10,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/idp"
 )
@@ -20,9 +21,9 @@ func fromNow(seconds int64) int64 { return time.Now().Unix() + seconds }
 func resigned[K any](t *testing.T, token string, method jwt.SigningMethod, key K) string {
 	claims := jwt.MapClaims{}
 	_, _, err := jwt.NewParser().ParseUnverified(token, claims)
-	must(t, err)
+	expect.Must(t, err)
 	signed, err := jwt.NewWithClaims(method, claims).SignedString(key)
-	must(t, err)
+	expect.Must(t, err)
 	return signed
 }
 
@@ -68,34 +69,34 @@ func TestEveryPartOfATokenIsChecked(t *testing.T) {
 		for range 2 {
 			got := knock(t, proxy.URL+"/mcp", c.token)
 			challenge := got.header.Get("WWW-Authenticate")
-			equal(t, name, got.status, c.status)
-			mentions(t, name, got.body+challenge, c.want)
+			expect.Equal(t, name, got.status, c.status)
+			expect.Mentions(t, name, got.body+challenge, c.want)
 			if c.status == 401 {
-				mentions(t, name, challenge, `resource_metadata="`+proxy.URL+wellKnown+`/mcp"`, `error="invalid_token"`)
+				expect.Mentions(t, name, challenge, `resource_metadata="`+proxy.URL+wellKnown+`/mcp"`, `error="invalid_token"`)
 			}
 		}
 	}
 	proxy.AwaitLog("a genuine token was refused")
-	equal(t, "in the query", knock(t, proxy.URL+"/mcp?access_token="+good, "").status, 401)
+	expect.Equal(t, "in the query", knock(t, proxy.URL+"/mcp?access_token="+good, "").status, 401)
 }
 
 func TestIdentityIsIssuerAndSubject(t *testing.T) {
 	t.Parallel()
 	provider := idp.Start(t)
 	proxy := harness.Serve(t, team(t, oidc(provider, nil)))
-	equal(t, "ana's tools", tools(t, proxy, provider.Token(ana, nil)), "all__who crm__who")
-	equal(t, "ben's tools", tools(t, proxy, provider.Token(ben, nil)), "all__who")
+	expect.Equal(t, "ana's tools", tools(t, proxy, provider.Token(ana, nil)), "all__who crm__who")
+	expect.Equal(t, "ben's tools", tools(t, proxy, provider.Token(ben, nil)), "all__who")
 	id := " " + provider.Issuer + "#id-ana"
-	equal(t, "verified", whoIs(t, proxy, provider.Token(ana, idp.Claims{"preferred_username": nil})), "ana@example.com"+id)
-	equal(t, "not verified", whoIs(t, proxy, provider.Token(ana, idp.Claims{"preferred_username": nil, "email_verified": false})), "id-ana"+id)
+	expect.Equal(t, "verified", whoIs(t, proxy, provider.Token(ana, idp.Claims{"preferred_username": nil})), "ana@example.com"+id)
+	expect.Equal(t, "not verified", whoIs(t, proxy, provider.Token(ana, idp.Claims{"preferred_username": nil, "email_verified": false})), "id-ana"+id)
 
 	session := knock(t, proxy.URL+"/mcp", provider.Token(ana, nil)).header.Get("Mcp-Session-Id")
 	ping := func(changes idp.Claims) int {
 		const body = `{"jsonrpc":"2.0","id":2,"method":"ping"}`
 		return send(t, http.DefaultClient, post(t, proxy.URL+"/mcp", provider.Token(ana, changes), body, "Mcp-Session-Id", session)).status
 	}
-	equal(t, "a renewed token", ping(idp.Claims{"groups": []string{"ops", "sales"}}), 200)
-	equal(t, "a namesake", ping(idp.Claims{"sub": "another"}), 404)
+	expect.Equal(t, "a renewed token", ping(idp.Claims{"groups": []string{"ops", "sales"}}), 200)
+	expect.Equal(t, "a namesake", ping(idp.Claims{"sub": "another"}), 404)
 }
 
 func TestClaimsAreFoundWhereTheConfigSays(t *testing.T) {
@@ -103,10 +104,10 @@ func TestClaimsAreFoundWhereTheConfigSays(t *testing.T) {
 	provider := idp.Start(t)
 	proxy := harness.Serve(t, team(t, oidc(provider, Map{"groups_claim": "realm.roles", "user_claim": "email", "scopes": "api://app/mcp"})))
 	claims := idp.Claims{"realm": Map{"roles": []string{"sales"}}, "scope": nil, "scp": "mcp"}
-	equal(t, "tools", tools(t, proxy, provider.Token(ben, claims)), "all__who crm__who")
-	mentions(t, "user", whoIs(t, proxy, provider.Token(ben, claims)), "ben@example.com ")
+	expect.Equal(t, "tools", tools(t, proxy, provider.Token(ben, claims)), "all__who crm__who")
+	expect.Mentions(t, "user", whoIs(t, proxy, provider.Token(ben, claims)), "ben@example.com ")
 	claims["email_verified"] = nil
-	mentions(t, "not verified", knock(t, proxy.URL+"/mcp", provider.Token(ben, claims)).body, "no verified email")
+	expect.Mentions(t, "not verified", knock(t, proxy.URL+"/mcp", provider.Token(ben, claims)).body, "no verified email")
 }
 
 func TestGroupsAreNeededOnceTheConfigUsesThem(t *testing.T) {
@@ -114,12 +115,12 @@ func TestGroupsAreNeededOnceTheConfigUsesThem(t *testing.T) {
 	provider := idp.Start(t)
 	proxy := harness.Serve(t, Map{"servers": Map{}, "auth": oidc(provider, Map{"groups_claim": nil})})
 	token := provider.Token(ana, idp.Claims{"groups": nil})
-	equal(t, "unused", knock(t, proxy.URL+"/mcp", token).status, 200)
+	expect.Equal(t, "unused", knock(t, proxy.URL+"/mcp", token).status, 200)
 	proxy.Configure(team(t, oidc(provider, Map{"groups_claim": nil})))
 	harness.Eventually(t, "the token is refused", func() bool { return knock(t, proxy.URL+"/mcp", token).status == 403 })
 	proxy.Configure(team(t, oidc(provider, Map{"groups_claim": "none"})))
 	harness.Eventually(t, "the token is taken", func() bool { return knock(t, proxy.URL+"/mcp", token).status == 200 })
-	equal(t, "with none", tools(t, proxy, provider.Token(ana, nil)), "all__who")
+	expect.Equal(t, "with none", tools(t, proxy, provider.Token(ana, nil)), "all__who")
 }
 
 func TestGroupsAreNeededOnceAServerIsToldOfThem(t *testing.T) {
@@ -129,8 +130,8 @@ func TestGroupsAreNeededOnceAServerIsToldOfThem(t *testing.T) {
 	delete(config["servers"].(Map), "crm")
 	config["servers"].(Map)["all"].(Map)["headers"] = Map{"X-User": "${user.groups}"}
 	proxy := harness.Serve(t, config)
-	equal(t, "with groups", whoIs(t, proxy, provider.Token(ana, nil)), "ops,sales")
-	equal(t, "without", knock(t, proxy.URL+"/mcp", provider.Token(ana, idp.Claims{"groups": nil})).status, 403)
+	expect.Equal(t, "with groups", whoIs(t, proxy, provider.Token(ana, nil)), "ops,sales")
+	expect.Equal(t, "without", knock(t, proxy.URL+"/mcp", provider.Token(ana, idp.Claims{"groups": nil})).status, 403)
 }
 
 func TestTheFirstTokenAfterAnOutageWorks(t *testing.T) {
@@ -141,7 +142,7 @@ func TestTheFirstTokenAfterAnOutageWorks(t *testing.T) {
 	proxy.AwaitLog("status 502")
 	provider.SetDown(false)
 	time.Sleep(2 * time.Second) // the least time between two fetches
-	equal(t, "status", knock(t, proxy.URL+"/mcp", provider.Token(ana, nil)).status, 200)
+	expect.Equal(t, "status", knock(t, proxy.URL+"/mcp", provider.Token(ana, nil)).status, 200)
 }
 
 func TestANewSigningKeyWorksAtOnceAndAWithdrawnOneEnds(t *testing.T) {
@@ -151,8 +152,8 @@ func TestANewSigningKeyWorksAtOnceAndAWithdrawnOneEnds(t *testing.T) {
 	old := provider.Token(ana, nil)
 	open := streams(t, proxy, old)
 	provider.Rotate()
-	equal(t, "new", knock(t, proxy.URL+"/mcp", provider.Token(ana, nil)).status, 200)
-	equal(t, "old", knock(t, proxy.URL+"/mcp", old).status, 401)
+	expect.Equal(t, "new", knock(t, proxy.URL+"/mcp", provider.Token(ana, nil)).status, 200)
+	expect.Equal(t, "old", knock(t, proxy.URL+"/mcp", old).status, 401)
 	awaitEnd(t, open)
 }
 
@@ -166,19 +167,19 @@ func TestAnOutageIsNoReasonToSignInAgain(t *testing.T) {
 		provider.SetDown(false)
 		harness.Eventually(t, "tokens work", func() bool { return status(ana) == 200 })
 	}
-	equal(t, "down from the start", status(ana), 503)
+	expect.Equal(t, "down from the start", status(ana), 503)
 	_, key := newKey(t, proxy.Site, "cy")
-	equal(t, "a key meanwhile", knock(t, proxy.URL+"/mcp", key).status, 200)
+	expect.Equal(t, "a key meanwhile", knock(t, proxy.URL+"/mcp", key).status, 200)
 	proxy.AwaitLog("status 502")
 	recovery()
 
 	unseen := provider.Token(ben, nil)
 	provider.SetDown(true)
 	provider.Rotate()
-	equal(t, "a key that cannot be fetched", status(ana), 503)
+	expect.Equal(t, "a key that cannot be fetched", status(ana), 503)
 	proxy.Configure(team(t, oidc(provider, Map{"user_claim": "sub"})))
 	proxy.AwaitLog("config reloaded")
-	equal(t, "a known key, after a reload", knock(t, proxy.URL+"/mcp", unseen).status, 200)
+	expect.Equal(t, "a known key, after a reload", knock(t, proxy.URL+"/mcp", unseen).status, 200)
 	recovery()
 }
 
@@ -198,11 +199,11 @@ func TestMadeUpKeyIDsCauseFewFetches(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			equal(t, "status", response.StatusCode, 401)
+			expect.Equal(t, "status", response.StatusCode, 401)
 			return response.Body.Close()
 		})
 	}
-	must(t, senders.Wait())
+	expect.Must(t, senders.Wait())
 	if got, most := provider.KeyFetches(), 1+int(time.Since(began)/(2*time.Second)); got > most {
 		t.Errorf("%d fetches; want at most %d", got, most)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/idp"
@@ -22,7 +23,7 @@ func sdkTools(t *testing.T, session *mcp.ClientSession) string {
 	t.Helper()
 	var names []string
 	for tool, err := range session.Tools(harness.Context(t), nil) {
-		must(t, err)
+		expect.Must(t, err)
 		names = append(names, tool.Name)
 	}
 	return strings.Join(names, " ")
@@ -46,7 +47,7 @@ func TestTwoUsersSignInAndReachOneServerWithTheirOwnTokens(t *testing.T) {
 				return &mcp.ElicitResult{Action: "accept"}, nil
 			},
 		})
-		equal(t, "Ana's tools before", sdkTools(t, anas), "crm__connect")
+		expect.Equal(t, "Ana's tools before", sdkTools(t, anas), "crm__connect")
 		results := make(chan *mcp.CallToolResult, 1)
 		go func() {
 			result, err := anas.CallTool(t.Context(), &mcp.CallToolParams{Name: "crm__connect"})
@@ -57,44 +58,44 @@ func TestTwoUsersSignInAndReachOneServerWithTheirOwnTokens(t *testing.T) {
 			results <- result
 		}()
 		link := harness.Receive(t, "the URL elicitation", links)
-		mentions(t, "the link", link, c.proxy.URL+"/connect/crm")
-		omits(t, "the link", link, "id-ana", "=ana", anasToken)
+		expect.Mentions(t, "the link", link, c.proxy.URL+"/connect/crm")
+		expect.Omits(t, "the link", link, "id-ana", "=ana", anasToken)
 		ana.link(link)
 		if result := harness.Receive(t, "the end of the call", results); result.IsError {
 			t.Fatalf("the call failed: %v", result.Content[0])
 		}
 		harness.Receive(t, "Ana's change notice", anaHears)
-		equal(t, "Ana's tools", sdkTools(t, anas), "crm__who")
+		expect.Equal(t, "Ana's tools", sdkTools(t, anas), "crm__who")
 
 		// Bob's cannot, and Ana's account is of no use to him.
 		bobHears := make(chan struct{}, 8)
 		bobs, bobsToken := bob.signIn(era, &mcp.ClientOptions{ToolListChangedHandler: announce(bobHears)})
-		equal(t, "Bob's tools before", sdkTools(t, bobs), "crm__connect")
+		expect.Equal(t, "Bob's tools before", sdkTools(t, bobs), "crm__connect")
 		refused, err := bobs.CallTool(harness.Context(t), &mcp.CallToolParams{Name: "crm__who"})
-		must(t, err)
-		equal(t, "whether Bob's call failed", refused.IsError, true)
+		expect.Must(t, err)
+		expect.Equal(t, "whether Bob's call failed", refused.IsError, true)
 		bob.link(linkInText.FindString(refused.Content[0].(*mcp.TextContent).Text))
 		harness.Receive(t, "Bob's change notice", bobHears)
-		equal(t, "Bob's tools", sdkTools(t, bobs), "crm__who")
+		expect.Equal(t, "Bob's tools", sdkTools(t, bobs), "crm__who")
 		for range 2 {
-			equal(t, "Ana's account", sdkCall(t, anas, "crm__who"), "ana-at-crm")
-			equal(t, "Bob's account", sdkCall(t, bobs, "crm__who"), "bob-at-crm")
+			expect.Equal(t, "Ana's account", sdkCall(t, anas, "crm__who"), "ana-at-crm")
+			expect.Equal(t, "Bob's account", sdkCall(t, bobs, "crm__who"), "bob-at-crm")
 		}
 
 		secrets, traffic := c.crm.seen()
-		omits(t, "what the vendor was sent", traffic, anasToken, bobsToken)
+		expect.Omits(t, "what the vendor was sent", traffic, anasToken, bobsToken)
 		secrets = append(secrets, anasToken, bobsToken)
 		unreadable(t, c.proxy, secrets)
 		_, _ = anas.Close(), bobs.Close()
-		must(t, c.proxy.Process.Kill())
+		expect.Must(t, c.proxy.Process.Kill())
 		c.proxy.Wait()
 		c.proxy = c.proxy.Serve()
 		for _, p := range []*person{ana, bob} {
 			session, _ := p.signIn(era, nil)
-			equal(t, "the account after a restart", sdkCall(t, session, "crm__who"), p.Name+"-at-crm")
+			expect.Equal(t, "the account after a restart", sdkCall(t, session, "crm__who"), p.Name+"-at-crm")
 		}
-		equal(t, "accounts with tokens", c.crm.granted(), "ana-at-crm bob-at-crm")
-		equal(t, "links in the trail", linksInTrail(c.proxy), "ana ok, bob ok")
+		expect.Equal(t, "accounts with tokens", c.crm.granted(), "ana-at-crm bob-at-crm")
+		expect.Equal(t, "links in the trail", linksInTrail(c.proxy), "ana ok, bob ok")
 	})
 }
 
@@ -118,11 +119,11 @@ func unreadable(t *testing.T, proxy *harness.Proxy, secrets []string) {
 			forms = append(forms, base64.RawURLEncoding.EncodeToString([]byte(secret[len(secret)-21-shift:len(secret)-shift])))
 		}
 	}
-	omits(t, "the log", proxy.Log.String(), forms...)
-	must(t, filepath.WalkDir(proxy.Data, func(path string, entry fs.DirEntry, err error) error {
+	expect.Omits(t, "the log", proxy.Log.String(), forms...)
+	expect.Must(t, filepath.WalkDir(proxy.Data, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			content, _ := os.ReadFile(path) // a file may have gone meanwhile
-			omits(t, path, string(content), forms...)
+			expect.Omits(t, path, string(content), forms...)
 		}
 		return err
 	}))
@@ -145,7 +146,7 @@ func TestACallGoesOnOnceItsUserHasLinked(t *testing.T) {
 		})
 		actions <- `"decline"`
 		declined := h.call("crm__who")
-		mentions(t, "the error after a no", declined, harness.Receive(t, "the question", links))
+		expect.Mentions(t, "the error after a no", declined, harness.Receive(t, "the question", links))
 
 		actions <- `"accept"`
 		texts := make(chan string, 1)
@@ -154,8 +155,8 @@ func TestACallGoesOnOnceItsUserHasLinked(t *testing.T) {
 			texts <- peer.TextOf(result)
 		}()
 		ana.link(harness.Receive(t, "the question", links))
-		equal(t, "the call's answer", harness.Receive(t, "the answer", texts), "ana-at-crm")
-		equal(t, "calls that the server got", c.crm.Received(wire.CallTool), 1)
+		expect.Equal(t, "the call's answer", harness.Receive(t, "the answer", texts), "ana-at-crm")
+		expect.Equal(t, "calls that the server got", c.crm.Received(wire.CallTool), 1)
 		if era == legacy {
 			h.await(wire.ElicitationComplete, 1)
 		}
@@ -170,9 +171,9 @@ func TestAnAccountBelongsToTheSubjectAndNotTheName(t *testing.T) {
 	c.config["auth"].(object)["keys"] = []object{member("ana", "sales")}
 	reload(t, c.proxy, c.config)
 	with := func(key string) *host { return enter(t, c.proxy, "/mcp", &peer.Host{Revision: modern, Key: key}) }
-	equal(t, "under a new name", with(c.provider.Token(ana.User, idp.Claims{"preferred_username": "anna"})).call("crm__who"), "ana-at-crm")
-	equal(t, "a namesake's tools", with(c.provider.Token(ana.User, idp.Claims{"sub": "another"})).list(wire.Tools), "crm__connect")
-	equal(t, "the tools of a key with her name", with(keyOf("ana")).list(wire.Tools), "crm__connect")
+	expect.Equal(t, "under a new name", with(c.provider.Token(ana.User, idp.Claims{"preferred_username": "anna"})).call("crm__who"), "ana-at-crm")
+	expect.Equal(t, "a namesake's tools", with(c.provider.Token(ana.User, idp.Claims{"sub": "another"})).list(wire.Tools), "crm__connect")
+	expect.Equal(t, "the tools of a key with her name", with(keyOf("ana")).list(wire.Tools), "crm__connect")
 	with(c.provider.Token(ana.User, idp.Claims{"groups": []string{"hr"}})).unknownTools("crm__who", "crm__connect")
 }
 
@@ -182,13 +183,13 @@ func TestAUserWhoseGrantIsRevokedIsAskedToLinkAgain(t *testing.T) {
 		ana, bob := c.hire("ana", "sales"), c.hire("bob", "sales")
 		for _, p := range []*person{ana, bob} {
 			p.link(p.invitation())
-			equal(t, "the account", p.host().call("crm__who"), p.Name+"-at-crm")
+			expect.Equal(t, "the account", p.host().call("crm__who"), p.Name+"-at-crm")
 		}
 		c.crm.revoke("ana-at-crm")
 		refusal := ana.host().call("crm__who")
-		mentions(t, "Ana's call", refusal, "/connect/crm")
-		equal(t, "Bob's account", bob.host().call("crm__who"), "bob-at-crm")
+		expect.Mentions(t, "Ana's call", refusal, "/connect/crm")
+		expect.Equal(t, "Bob's account", bob.host().call("crm__who"), "bob-at-crm")
 		ana.link(linkInText.FindString(refusal))
-		equal(t, "Ana's account", ana.host().call("crm__who"), "ana-at-crm")
+		expect.Equal(t, "Ana's account", ana.host().call("crm__who"), "ana-at-crm")
 	})
 }

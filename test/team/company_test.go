@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/idp"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -47,7 +48,7 @@ func (c *company) hire(name string, groups ...string) *person {
 	user := idp.User{Name: name, Groups: groups}
 	p := &person{c, user, c.provider.Browser(user)}
 	address, err := url.Parse(c.crm.issuer)
-	must(c.t, err)
+	expect.Must(c.t, err)
 	p.browser.Jar.SetCookies(address, []*http.Cookie{{Name: accountCookie, Value: name + "-at-crm", Path: "/authorize"}})
 	return p
 }
@@ -131,15 +132,15 @@ func (p *person) signIn(era string, options *mcp.ClientOptions) (*mcp.ClientSess
 			return &auth.AuthorizationResult{Code: to.Query().Get("code"), State: to.Query().Get("state")}, nil
 		},
 	})
-	must(p.t, err)
+	expect.Must(p.t, err)
 	transport := &mcp.StreamableClientTransport{Endpoint: p.proxy.URL + "/mcp", OAuthHandler: handler}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "sdk"}, options).Connect(harness.Context(p.t), transport, &mcp.ClientSessionOptions{ProtocolVersion: era})
-	must(p.t, err)
+	expect.Must(p.t, err)
 	p.t.Cleanup(func() { _ = session.Close() })
-	equal(p.t, "the revision", session.InitializeResult().ProtocolVersion, era)
+	expect.Equal(p.t, "the revision", session.InitializeResult().ProtocolVersion, era)
 	source, err := handler.TokenSource(p.t.Context())
-	must(p.t, err)
+	expect.Must(p.t, err)
 	token, err := source.Token()
-	must(p.t, err)
+	expect.Must(p.t, err)
 	return session, token.AccessToken
 }

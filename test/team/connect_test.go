@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
@@ -29,17 +30,17 @@ func TestAForwardedLinkCapturesNothing(t *testing.T) {
 	ana, bob := c.hire("ana", "sales"), c.hire("bob", "sales")
 	link := ana.invitation()
 	page := bob.open(link)
-	equal(t, "the status", page.status, http.StatusForbidden)
-	mentions(t, "the page", page.body, "another user")
-	omits(t, "the page", page.body, "<form", ">ana<")
-	equal(t, "the status of a changed link", ana.open(link+"A").status, http.StatusForbidden)
-	equal(t, "accounts with tokens", c.crm.granted(), "")
-	equal(t, "the trail", linksInTrail(c.proxy), "bob denied, ana denied")
+	expect.Equal(t, "the status", page.status, http.StatusForbidden)
+	expect.Mentions(t, "the page", page.body, "another user")
+	expect.Omits(t, "the page", page.body, "<form", ">ana<")
+	expect.Equal(t, "the status of a changed link", ana.open(link+"A").status, http.StatusForbidden)
+	expect.Equal(t, "accounts with tokens", c.crm.granted(), "")
+	expect.Equal(t, "the trail", linksInTrail(c.proxy), "bob denied, ana denied")
 
 	// With its query cut off, the link is anyone's own.
 	bob.link(c.proxy.URL + "/connect/crm")
-	equal(t, "Bob's account", bob.host().call("crm__who"), "bob-at-crm")
-	equal(t, "Ana's tools", ana.host().list(wire.Tools), "crm__connect")
+	expect.Equal(t, "Bob's account", bob.host().call("crm__who"), "bob-at-crm")
+	expect.Equal(t, "Ana's tools", ana.host().list(wire.Tools), "crm__connect")
 }
 
 func TestAForwardedAuthorizationCapturesNothing(t *testing.T) {
@@ -49,24 +50,24 @@ func TestAForwardedAuthorizationCapturesNothing(t *testing.T) {
 	bob.open(c.proxy.URL + "/connect/crm")
 	for what, visitor := range map[string]*person{"a colleague": bob, "a stranger": c.hire("cy"), "her other browser": c.hire("ana", "sales")} {
 		page := visitor.open(ana.leave("/authorize"))
-		equal(t, "the status for "+what, page.status, http.StatusForbidden)
-		equal(t, "where that was", page.from.Path, callback)
-		equal(t, "the status once "+what+" has handed the address back", ana.open(page.from.String()).status, http.StatusBadRequest)
+		expect.Equal(t, "the status for "+what, page.status, http.StatusForbidden)
+		expect.Equal(t, "where that was", page.from.Path, callback)
+		expect.Equal(t, "the status once "+what+" has handed the address back", ana.open(page.from.String()).status, http.StatusBadRequest)
 	}
 	// Nor can Ana put her own account in Bob's place.
-	equal(t, "the status of a forwarded way back", bob.open(ana.leave(callback)).status, http.StatusForbidden)
+	expect.Equal(t, "the status of a forwarded way back", bob.open(ana.leave(callback)).status, http.StatusForbidden)
 
 	// Bob has signed in at the browser in which Ana began.
 	authorization := ana.leave("/authorize")
 	address, err := url.Parse(c.proxy.URL + callback)
-	must(t, err)
+	expect.Must(t, err)
 	for _, cookie := range ana.browser.Jar.Cookies(address) {
 		if cookie.Path = "/"; cookie.Name == "patchbay-connect" {
 			bob.browser.Jar.SetCookies(address, []*http.Cookie{cookie})
 		}
 	}
-	equal(t, "the status for another user in the same browser", bob.open(authorization).status, http.StatusForbidden)
-	equal(t, "accounts with tokens", c.crm.granted(), "")
+	expect.Equal(t, "the status for another user in the same browser", bob.open(authorization).status, http.StatusForbidden)
+	expect.Equal(t, "accounts with tokens", c.crm.granted(), "")
 }
 
 func TestLinkingTakesAYesOnTheUsersOwnPage(t *testing.T) {
@@ -74,28 +75,28 @@ func TestLinkingTakesAYesOnTheUsersOwnPage(t *testing.T) {
 	c := newCompany(t, modern)
 	ana, bob := c.hire("ana", "sales"), c.hire("bob", "sales")
 	page := ana.open(ana.invitation())
-	mentions(t, "the page", page.body, "crm", ">ana<")
-	mentions(t, "its policy", page.header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
-	mentions(t, "its cookies", strings.Join(page.header.Values("Set-Cookie"), "\n"), "HttpOnly; SameSite=Lax")
+	expect.Mentions(t, "the page", page.body, "crm", ">ana<")
+	expect.Mentions(t, "its policy", page.header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
+	expect.Mentions(t, "its cookies", strings.Join(page.header.Values("Set-Cookie"), "\n"), "HttpOnly; SameSite=Lax")
 	style := sha256.Sum256([]byte(between(page.body, "<style>", "</style>")))
-	mentions(t, "the style that it allows", page.header.Get("Content-Security-Policy"), base64.StdEncoding.EncodeToString(style[:]))
-	equal(t, "caching", page.header.Get("Cache-Control"), "no-store")
-	equal(t, "referrers", page.header.Get("Referrer-Policy"), "no-referrer")
+	expect.Mentions(t, "the style that it allows", page.header.Get("Content-Security-Policy"), base64.StdEncoding.EncodeToString(style[:]))
+	expect.Equal(t, "caching", page.header.Get("Cache-Control"), "no-store")
+	expect.Equal(t, "referrers", page.header.Get("Referrer-Policy"), "no-referrer")
 	for what, other := range map[string]*person{"Bob": bob, "her other browser": c.hire("ana", "sales")} {
 		foreign := other.open(c.proxy.URL + "/connect/crm")
-		equal(t, "the status with the form of "+what, ana.agree(foreign).status, http.StatusForbidden)
+		expect.Equal(t, "the status with the form of "+what, ana.agree(foreign).status, http.StatusForbidden)
 	}
-	equal(t, "the status with no form", send(t, ana.browser, http.MethodPost, page.from.String(), nil, "").status, http.StatusForbidden)
+	expect.Equal(t, "the status with no form", send(t, ana.browser, http.MethodPost, page.from.String(), nil, "").status, http.StatusForbidden)
 	_, traffic := c.crm.seen()
-	equal(t, "what the vendor was sent before a yes", traffic, "")
+	expect.Equal(t, "what the vendor was sent before a yes", traffic, "")
 
 	// Two tabs do not disturb each other, and a way back works once.
 	one, two := ana.leave(callback), ana.leave(callback)
 	for _, back := range []string{one, two} {
-		equal(t, "the status", ana.open(back).status, http.StatusOK)
-		equal(t, "the status of a repeat", ana.open(back).status, http.StatusBadRequest)
+		expect.Equal(t, "the status", ana.open(back).status, http.StatusOK)
+		expect.Equal(t, "the status of a repeat", ana.open(back).status, http.StatusBadRequest)
 	}
-	equal(t, "the status with no state", ana.open(c.proxy.URL+callback+"?code=x").status, http.StatusBadRequest)
+	expect.Equal(t, "the status with no state", ana.open(c.proxy.URL+callback+"?code=x").status, http.StatusBadRequest)
 }
 
 func TestThePageOfAHiddenServerIsThatOfNone(t *testing.T) {
@@ -103,14 +104,14 @@ func TestThePageOfAHiddenServerIsThatOfNone(t *testing.T) {
 	c := newCompany(t, modern)
 	ana, cy := c.hire("ana", "sales"), c.hire("cy", "hr")
 	hidden, absent := cy.open(c.proxy.URL+"/connect/crm"), cy.open(c.proxy.URL+"/connect/nothing")
-	equal(t, "the status", hidden.status, http.StatusNotFound)
-	equal(t, "the page", hidden.body, absent.body)
+	expect.Equal(t, "the status", hidden.status, http.StatusNotFound)
+	expect.Equal(t, "the page", hidden.body, absent.body)
 
 	back := ana.leave(callback)
 	c.config["servers"].(object)["crm"].(object)["groups"] = []string{"hr"}
 	reload(t, c.proxy, c.config)
-	equal(t, "the status when it was hidden meanwhile", ana.open(back).status, http.StatusForbidden)
-	equal(t, "accounts with tokens", c.crm.granted(), "")
+	expect.Equal(t, "the status when it was hidden meanwhile", ana.open(back).status, http.StatusForbidden)
+	expect.Equal(t, "accounts with tokens", c.crm.granted(), "")
 }
 
 func TestOthersWordsStayTextOnThePages(t *testing.T) {
@@ -119,12 +120,12 @@ func TestOthersWordsStayTextOnThePages(t *testing.T) {
 	const markup = "<b>no</b>"
 	ana := c.hire(markup, "sales")
 	back, err := url.Parse(ana.leave(callback))
-	must(t, err)
+	expect.Must(t, err)
 	back.RawQuery = url.Values{"state": {back.Query().Get("state")}, "error": {"access_denied"}, "error_description": {"<script>stop()</script>"}}.Encode()
 	page := ana.open(back.String())
-	equal(t, "the status", page.status, http.StatusForbidden)
-	mentions(t, "the page", page.body, "was not linked", "access_denied", "&lt;script&gt;", "&lt;b&gt;no")
-	omits(t, "the page", page.body, "<script>", markup)
+	expect.Equal(t, "the status", page.status, http.StatusForbidden)
+	expect.Mentions(t, "the page", page.body, "was not linked", "access_denied", "&lt;script&gt;", "&lt;b&gt;no")
+	expect.Omits(t, "the page", page.body, "<script>", markup)
 }
 
 // Without auth there is one user, and no sign-in.
@@ -140,12 +141,12 @@ func TestOnePersonLinksWithoutSigningIn(t *testing.T) {
 	me := c.hire("me")
 	h := join(t, c.proxy, legacy, "me", "/mcp")
 	me.link(linkInText.FindString(h.call("crm__connect")))
-	equal(t, "the account", h.call("crm__who"), "me-at-crm")
+	expect.Equal(t, "the account", h.call("crm__who"), "me-at-crm")
 
 	page := me.agree(me.open(c.proxy.URL + "/connect/down"))
-	equal(t, "the status for a server that is down", page.status, http.StatusBadGateway)
-	mentions(t, "its page", page.body, "was not linked", "refused")
-	omits(t, "its page", page.body, secret)
+	expect.Equal(t, "the status for a server that is down", page.status, http.StatusBadGateway)
+	expect.Mentions(t, "its page", page.body, "was not linked", "refused")
+	expect.Omits(t, "its page", page.body, secret)
 }
 
 func between(text, before, after string) string {
@@ -158,14 +159,14 @@ func TestAKeysUserLinksBehindAnIngressWithTLSAndAPath(t *testing.T) {
 	t.Parallel()
 	c := newCompany(t, modern)
 	target, err := url.Parse(c.proxy.URL)
-	must(t, err)
+	expect.Must(t, err)
 	ingress := httptest.NewTLSServer(http.StripPrefix("/team", httputil.NewSingleHostReverseProxy(target)))
 	t.Cleanup(ingress.Close)
 	c.config["public_url"], c.config["auth"] = ingress.URL+"/team", keys(member("ana", "sales"), member("bob", "sales"))
 	reload(t, c.proxy, c.config)
 	h := join(t, c.proxy, legacy, "ana", "/mcp")
 	link := linkInText.FindString(h.call("crm__connect"))
-	mentions(t, "the link", link, ingress.URL+"/team/connect/crm")
+	expect.Mentions(t, "the link", link, ingress.URL+"/team/connect/crm")
 
 	signIn := func(user string) (*person, answer) {
 		p := c.hire(user)
@@ -175,16 +176,16 @@ func TestAKeysUserLinksBehindAnIngressWithTLSAndAPath(t *testing.T) {
 		return p, send(t, p.browser, http.MethodPost, between(form, `action="`, `"`), formType, fields.Encode())
 	}
 	_, page := signIn("bob")
-	equal(t, "the status for another key", page.status, http.StatusForbidden)
+	expect.Equal(t, "the status for another key", page.status, http.StatusForbidden)
 	ana, page := signIn("ana")
-	mentions(t, "the cookie", page.header.Get("Set-Cookie"), "__Host-", "Secure")
-	mentions(t, "the last page", ana.agree(page).body, "is linked")
-	equal(t, "the account", h.call("crm__who"), "ana-at-crm")
+	expect.Mentions(t, "the cookie", page.header.Get("Set-Cookie"), "__Host-", "Secure")
+	expect.Mentions(t, "the last page", ana.agree(page).body, "is linked")
+	expect.Equal(t, "the account", h.call("crm__who"), "ana-at-crm")
 }
 
 // Some providers' codes run to thousands of characters.
 func TestALongWayBackIsTaken(t *testing.T) {
 	t.Parallel()
 	ana := newCompany(t, modern).hire("ana", "sales")
-	mentions(t, "the page", ana.open(ana.leave(callback)+"&session_state="+strings.Repeat("x", 4000)).body, "is linked")
+	expect.Mentions(t, "the page", ana.open(ana.leave(callback)+"&session_state="+strings.Repeat("x", 4000)).body, "is linked")
 }

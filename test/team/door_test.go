@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
 
@@ -14,6 +15,6 @@ func TestRemovingTheLastKeyLetsNobodyIn(t *testing.T) {
 	join(t, proxy, legacy, "ana", "/mcp")
 	delete(config, "auth")
 	reload(t, proxy, config)
-	equal(t, "the removed key", turnedAway(t, proxy, "ana", "/mcp").Status, http.StatusUnauthorized)
+	expect.Equal(t, "the removed key", turnedAway(t, proxy, "ana", "/mcp").Status, http.StatusUnauthorized)
 	proxy.AwaitLog("turning auth off needs a restart")
 }

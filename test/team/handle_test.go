@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -43,24 +44,24 @@ func TestATaskOfAHiddenToolIsUnknown(t *testing.T) {
 		ana := with(keyOf("ana"), "/mcp")
 		result := ana.request(wire.CallTool, params)
 		task := `{"taskId":` + cmp.Or(result.Get("taskId"), result.Get("task", "taskId")) + `}`
-		equal(t, "the status", ana.request(wire.GetTask, task).Get("status").Text(), "working")
+		expect.Equal(t, "the status", ana.request(wire.GetTask, task).Get("status").Text(), "working")
 
 		unknown := with(keyOf("bob"), "/mcp").refusal(wire.GetTask, task)
-		mentions(t, "another user's refusal", unknown, "-32602")
+		expect.Mentions(t, "another user's refusal", unknown, "-32602")
 		check := func(what string, h *host) {
-			equal(t, what, h.refusal(wire.GetTask, task), unknown)
-			equal(t, what+", cancelling", h.refusal(wire.CancelTask, task), unknown)
+			expect.Equal(t, what, h.refusal(wire.GetTask, task), unknown)
+			expect.Equal(t, what+", cancelling", h.refusal(wire.CancelTask, task), unknown)
 			if era == legacy {
-				equal(t, what+", the result", h.refusal(wire.TaskResult, task), unknown)
-				equal(t, what+", the list", h.request(wire.ListTasks, "").Get("tasks"), "[]")
+				expect.Equal(t, what+", the result", h.refusal(wire.TaskResult, task), unknown)
+				expect.Equal(t, what+", the list", h.request(wire.ListTasks, "").Get("tasks"), "[]")
 			}
 		}
 		check("in a profile without the tool", with(keyOf("ana"), "/mcp/calm"))
 		check("at the server alone, in that profile", with(keyOf("ana"), "/servers/crm/mcp?profile=calm"))
 		check("with a key outside the group", with(atHome(era).Key, "/mcp"))
-		equal(t, "polls that reached the server", crm.Received(wire.GetTask), 1)
+		expect.Equal(t, "polls that reached the server", crm.Received(wire.GetTask), 1)
 		if era == legacy {
-			equal(t, "tasks that the key with the group still lists", len(ana.request(wire.ListTasks, "").Get("tasks").Elements()), 1)
+			expect.Equal(t, "tasks that the key with the group still lists", len(ana.request(wire.ListTasks, "").Get("tasks").Elements()), 1)
 		}
 
 		entry["tools"] = object{"deny": []string{"job"}}
@@ -84,21 +85,21 @@ func TestATicketDoesNotOpenWhatIsHidden(t *testing.T) {
 		ana := with(keyOf("ana"), "/mcp")
 		retry := func() wire.JSON {
 			round, err := ana.Round(harness.Context(t), wire.CallTool, named("crm__ask"))
-			must(t, err)
+			expect.Must(t, err)
 			answers := wire.Fields(wire.Field(round.Get("inputRequests").Object()[0].Name, `{"action":"accept","content":{}}`))
 			return named("crm__ask").Object().With("requestState", round.Get("requestState")).With("inputResponses", answers.JSON()).JSON()
 		}
-		equal(t, "the answer to its owner", peer.TextOf(ana.request(wire.CallTool, retry())), "the figures")
-		mentions(t, "another user", with(keyOf("bob"), "/mcp").refusal(wire.CallTool, retry()), "-32602")
-		mentions(t, "another profile", with(keyOf("ana"), "/mcp/none").refusal(wire.CallTool, retry()), "-32602")
-		mentions(t, "a key outside the group", with(atHome(modern).Key, "/mcp").refusal(wire.CallTool, retry()), "-32602")
+		expect.Equal(t, "the answer to its owner", peer.TextOf(ana.request(wire.CallTool, retry())), "the figures")
+		expect.Mentions(t, "another user", with(keyOf("bob"), "/mcp").refusal(wire.CallTool, retry()), "-32602")
+		expect.Mentions(t, "another profile", with(keyOf("ana"), "/mcp/none").refusal(wire.CallTool, retry()), "-32602")
+		expect.Mentions(t, "a key outside the group", with(atHome(modern).Key, "/mcp").refusal(wire.CallTool, retry()), "-32602")
 
 		// A parked call is in flight, and those finish under the config that they began with.
 		if serverEra == modern {
 			held := retry()
 			entry["groups"] = []string{"hr"}
 			reload(t, proxy, config)
-			mentions(t, "after a reload", ana.refusal(wire.CallTool, held), "-32602")
+			expect.Mentions(t, "after a reload", ana.refusal(wire.CallTool, held), "-32602")
 		}
 	})
 }
@@ -114,10 +115,10 @@ func TestASessionServesOnlyTheRightsThatBeganIt(t *testing.T) {
 		header := http.Header{"Authorization": {"Bearer " + key}, wire.HeaderSession: {session}}
 		return send(t, http.DefaultClient, http.MethodPost, proxy.URL+path, header, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"crm__find"}}`).status
 	}
-	equal(t, "its own key", status(keyOf("ana"), "/mcp"), http.StatusOK)
-	equal(t, "another user", status(keyOf("bob"), "/mcp"), http.StatusNotFound)
-	equal(t, "a key outside the group", status(atHome(legacy).Key, "/mcp"), http.StatusNotFound)
-	equal(t, "another profile", status(keyOf("ana"), "/mcp/all"), http.StatusNotFound)
+	expect.Equal(t, "its own key", status(keyOf("ana"), "/mcp"), http.StatusOK)
+	expect.Equal(t, "another user", status(keyOf("bob"), "/mcp"), http.StatusNotFound)
+	expect.Equal(t, "a key outside the group", status(atHome(legacy).Key, "/mcp"), http.StatusNotFound)
+	expect.Equal(t, "another profile", status(keyOf("ana"), "/mcp/all"), http.StatusNotFound)
 }
 
 func TestAReloadEndsTheStreamsOfAKeyThatItRemovesOrChanges(t *testing.T) {
@@ -151,7 +152,7 @@ func TestAReloadEndsTheStreamsOfAKeyThatItRemovesOrChanges(t *testing.T) {
 	for _, listen := range listens {
 		_ = harness.Receive(t, "the end of a listen", listen) // with a closing result or without
 	}
-	equal(t, "Bob's next request", turnedAway(t, proxy, "bob", "/mcp").Status, http.StatusUnauthorized)
+	expect.Equal(t, "Bob's next request", turnedAway(t, proxy, "bob", "/mcp").Status, http.StatusUnauthorized)
 	crm.SetTool("add", peer.Echo)
 	for _, h := range ana {
 		h.await(toolsChanged, 1)
@@ -163,11 +164,11 @@ func openStream(t *testing.T, proxy *harness.Proxy, user string) <-chan struct{}
 	header := http.Header{"Authorization": {"Bearer " + keyOf(user)}, "Accept": {"text/event-stream"}}
 	header.Set(wire.HeaderSession, send(t, http.DefaultClient, http.MethodPost, proxy.URL+"/mcp", header, initialize).header.Get(wire.HeaderSession))
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, proxy.URL+"/mcp", nil)
-	must(t, err)
+	expect.Must(t, err)
 	request.Header = header
 	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // the goroutine does
-	must(t, err)
-	equal(t, "the stream's status", response.StatusCode, http.StatusOK)
+	expect.Must(t, err)
+	expect.Equal(t, "the stream's status", response.StatusCode, http.StatusOK)
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -199,6 +200,6 @@ func TestARemovedKeyGetsNoMoreOfACallInFlight(t *testing.T) {
 		if harness.Receive(t, "the end of the call's stream", ended) == nil {
 			t.Error("the removed key got the result")
 		}
-		omits(t, "progress", strings.Join(bob.heard(wire.Progress), "\n"), "after")
+		expect.Omits(t, "progress", strings.Join(bob.heard(wire.Progress), "\n"), "after")
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -51,8 +52,8 @@ func TestAHiddenServerAnswersAsOneThatDoesNotExist(t *testing.T) {
 		without := join(t, harness.Serve(t, object{"auth": staff(), "servers": object{"wiki": wiki}}), era, "bob", "/mcp")
 
 		ana := join(t, proxy, era, "ana", "/mcp")
-		equal(t, "Ana's tools", ana.list(wire.Tools), "crm__find wiki__read")
-		mentions(t, "Ana's instructions", ana.instructions(), "All about crm")
+		expect.Equal(t, "Ana's tools", ana.list(wire.Tools), "crm__find wiki__read")
+		expect.Mentions(t, "Ana's instructions", ana.instructions(), "All about crm")
 		for _, p := range probes(era) {
 			ana.request(p.method, p.params)
 		}
@@ -63,28 +64,28 @@ func TestAHiddenServerAnswersAsOneThatDoesNotExist(t *testing.T) {
 		for _, way := range [][2]string{{"bob", "/mcp"}, {"bob", "/ws"}, {"bob", "/mcp/both"}, {"ana", "/mcp/docs"}, {"ana", "/ws?profile=docs"}} {
 			h, what := join(t, proxy, era, way[0], way[1]), way[0]+" at "+way[1]+": "
 			for kind := range wire.Instructions {
-				equal(t, what+wire.Forms[kind].Method, h.list(kind), without.list(kind))
+				expect.Equal(t, what+wire.Forms[kind].Method, h.list(kind), without.list(kind))
 			}
-			equal(t, what+"instructions", h.instructions(), without.instructions())
+			expect.Equal(t, what+"instructions", h.instructions(), without.instructions())
 			for _, p := range spellings {
-				equal(t, what+p.method+string(p.params), h.refusal(p.method, p.params), without.refusal(p.method, p.params))
+				expect.Equal(t, what+p.method+string(p.params), h.refusal(p.method, p.params), without.refusal(p.method, p.params))
 			}
 			if era == modern {
 				h.follow("crm+crm://doc", "crm://doc", "wiki+wiki://doc")
 				granted := h.heard(wire.Acknowledged)[0]
-				mentions(t, what+"granted", granted, "wiki+wiki://doc")
-				omits(t, what+"granted", granted, "crm:")
+				expect.Mentions(t, what+"granted", granted, "wiki+wiki://doc")
+				expect.Omits(t, what+"granted", granted, "crm:")
 			}
 		}
-		equal(t, "requests that reached the hidden server", uses(crm), used)
+		expect.Equal(t, "requests that reached the hidden server", uses(crm), used)
 
 		absent := turnedAway(t, proxy, "bob", "/servers/nothing/mcp")
-		equal(t, "the status for no server", absent.Status, http.StatusNotFound)
+		expect.Equal(t, "the status for no server", absent.Status, http.StatusNotFound)
 		for _, path := range []string{"/servers/crm/mcp", "/servers/crm/mcp/", "/servers/%63rm/mcp", "/servers/crm/mcp?profile=both", "/servers/wiki/../crm/mcp"} {
-			equal(t, path, turnedAway(t, proxy, "bob", path), absent)
+			expect.Equal(t, path, turnedAway(t, proxy, "bob", path), absent)
 		}
-		equal(t, "outside the profile", turnedAway(t, proxy, "ana", "/servers/crm/mcp?profile=docs"), absent)
-		equal(t, "Ana's call to the server alone", join(t, proxy, era, "ana", "/servers/crm/mcp").call("find"), "crm find")
+		expect.Equal(t, "outside the profile", turnedAway(t, proxy, "ana", "/servers/crm/mcp?profile=docs"), absent)
+		expect.Equal(t, "Ana's call to the server alone", join(t, proxy, era, "ana", "/servers/crm/mcp").call("find"), "crm find")
 	})
 }
 
@@ -96,12 +97,12 @@ func TestAHiddenServerWithoutANamespaceTakesNoNameAndNoURI(t *testing.T) {
 		"wiki": harness.Entry(t, "http", shop(legacy, "wiki", "both"), object{"namespace": ""}),
 	}})
 	bob := join(t, proxy, legacy, "bob", "/mcp")
-	equal(t, "Bob's tools", bob.list(wire.Tools), "both")
-	equal(t, "Bob's call", bob.call("both"), "wiki both")
-	mentions(t, "the refusal", bob.refusal(wire.CallTool, named("find")), "-32602")
-	omits(t, "what Bob read", string(bob.request(wire.ReadResource, at("crm://doc"))), `"text":"crm"`)
-	equal(t, "requests that reached the hidden server", uses(crm), 0)
-	equal(t, "Ana's call", join(t, proxy, legacy, "ana", "/mcp").call("both"), "crm both")
+	expect.Equal(t, "Bob's tools", bob.list(wire.Tools), "both")
+	expect.Equal(t, "Bob's call", bob.call("both"), "wiki both")
+	expect.Mentions(t, "the refusal", bob.refusal(wire.CallTool, named("find")), "-32602")
+	expect.Omits(t, "what Bob read", string(bob.request(wire.ReadResource, at("crm://doc"))), `"text":"crm"`)
+	expect.Equal(t, "requests that reached the hidden server", uses(crm), 0)
+	expect.Equal(t, "Ana's call", join(t, proxy, legacy, "ana", "/mcp").call("both"), "crm both")
 }
 
 func TestNobodyButTheOperatorSeesAServerWithNoGroups(t *testing.T) {
@@ -112,9 +113,9 @@ func TestNobodyButTheOperatorSeesAServerWithNoGroups(t *testing.T) {
 		"crm":   harness.Entry(t, "http", shop(modern, "crm", "find"), object{"groups": []string{"sales"}}),
 		"vault": harness.Entry(t, "http", shop(modern, "vault", "open"), object{"groups": []string{}}),
 	}})
-	equal(t, "Ana's tools", join(t, proxy, modern, "ana", "/mcp").list(wire.Tools), "crm__find")
-	equal(t, "a stranger's tools", enter(t, proxy, "/mcp", &peer.Host{Revision: modern}).list(wire.Tools), "")
-	mentions(t, "the operator's tools", proxy.Run("tools").Stdout, "crm__find", "vault__open")
+	expect.Equal(t, "Ana's tools", join(t, proxy, modern, "ana", "/mcp").list(wire.Tools), "crm__find")
+	expect.Equal(t, "a stranger's tools", enter(t, proxy, "/mcp", &peer.Host{Revision: modern}).list(wire.Tools), "")
+	expect.Mentions(t, "the operator's tools", proxy.Run("tools").Stdout, "crm__find", "vault__open")
 }
 
 func TestChangesToWhatIsHiddenAreNotAnnounced(t *testing.T) {
@@ -132,11 +133,11 @@ func TestChangesToWhatIsHiddenAreNotAnnounced(t *testing.T) {
 		wiki.SetTool("wipe", peer.Echo)
 		crm.SetTool("add", peer.Echo)
 		ana.await(toolsChanged, 1)
-		equal(t, "Ana's tools", ana.list(wire.Tools), "crm__add crm__find wiki__read")
+		expect.Equal(t, "Ana's tools", ana.list(wire.Tools), "crm__add crm__find wiki__read")
 		// This comes on the same stream, after anything that the changes caused.
 		wiki.Announce(wire.ResourceUpdated, "wiki://doc")
 		bob.await(wire.ResourceUpdated, 1)
-		equal(t, "Bob's notices", len(bob.heard(toolsChanged)), 0)
+		expect.Equal(t, "Bob's notices", len(bob.heard(toolsChanged)), 0)
 	})
 }
 
@@ -152,12 +153,12 @@ func TestAReloadHidesAServerFromHostsThatAreUsingIt(t *testing.T) {
 			h.list(wire.Tools)
 			h.follow("crm+crm://doc", "wiki+wiki://doc")
 		}
-		equal(t, "Bob's call before", bob.call("crm__find"), "crm find")
+		expect.Equal(t, "Bob's call before", bob.call("crm__find"), "crm find")
 
 		entry["groups"] = []string{"sales"}
 		reload(t, proxy, config)
 		bob.await(toolsChanged, 1)
-		equal(t, "Bob's tools", bob.list(wire.Tools), "wiki__read")
+		expect.Equal(t, "Bob's tools", bob.list(wire.Tools), "wiki__read")
 		for _, p := range probes(era) {
 			bob.refusal(p.method, p.params)
 		}
@@ -180,7 +181,7 @@ func TestAReloadHidesAServerFromHostsThatAreUsingIt(t *testing.T) {
 		ana.await(wire.ResourceUpdated, 1)
 		wiki.Announce(wire.ResourceUpdated, "wiki://doc")
 		bob.await(wire.ResourceUpdated, 1)
-		omits(t, "what Bob heard", strings.Join(append(bob.heard(wire.ResourceUpdated), bob.heard(wire.Log)...), "\n"), "crm")
-		equal(t, "Ana's notices", len(ana.heard(toolsChanged)), 0)
+		expect.Omits(t, "what Bob heard", strings.Join(append(bob.heard(wire.ResourceUpdated), bob.heard(wire.Log)...), "\n"), "crm")
+		expect.Equal(t, "Ana's notices", len(ana.heard(toolsChanged)), 0)
 	})
 }

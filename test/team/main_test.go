@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -22,38 +23,6 @@ type object = harness.Map
 const legacy, modern = wire.LatestLegacy, wire.Modern
 
 var toolsChanged = wire.Forms[wire.Tools].Notice
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
-func mentions(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q:\n%s", what, part, text)
-		}
-	}
-}
-
-func omits(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%s holds %q:\n%.2000s", what, part, text)
-		}
-	}
-}
 
 func eras(t *testing.T, test func(t *testing.T, era string)) {
 	t.Parallel()
@@ -113,7 +82,7 @@ func dial(t *testing.T, origin, path string, script *peer.Host) (*host, error) {
 func enter(t *testing.T, proxy *harness.Proxy, path string, script *peer.Host) *host {
 	t.Helper()
 	h, err := dial(t, proxy.URL, path, script)
-	must(t, err)
+	expect.Must(t, err)
 	return h
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -28,17 +29,17 @@ type answer struct {
 func send(t *testing.T, client *http.Client, method, address string, header http.Header, body string) answer {
 	t.Helper()
 	request, err := http.NewRequestWithContext(harness.Context(t), method, address, strings.NewReader(body))
-	must(t, err)
+	expect.Must(t, err)
 	request.Header.Set("Content-Type", "application/json")
 	for name, values := range header {
 		request.Header[name] = values
 	}
 	request.Host = cmp.Or(header.Get("Host"), request.Host)
 	response, err := client.Do(request)
-	must(t, err)
+	expect.Must(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	must(t, err)
+	expect.Must(t, err)
 	return answer{response.StatusCode, response.Header, string(text), response.Request.URL}
 }
 
@@ -57,22 +58,22 @@ func TestOnlyPagesOfAllowedOriginsGetIn(t *testing.T) {
 	signed := func() http.Header { return http.Header{"Authorization": {"Bearer " + keyOf("ana")}} }
 
 	preflight := from(page, http.MethodOptions, asking())
-	equal(t, "the preflight's status", preflight.status, http.StatusNoContent)
-	mentions(t, "allowed methods", preflight.header.Get("Access-Control-Allow-Methods"), "POST", "GET", "DELETE")
-	mentions(t, "allowed headers", preflight.header.Get("Access-Control-Allow-Headers"), "authorization", "mcp-param-region")
+	expect.Equal(t, "the preflight's status", preflight.status, http.StatusNoContent)
+	expect.Mentions(t, "allowed methods", preflight.header.Get("Access-Control-Allow-Methods"), "POST", "GET", "DELETE")
+	expect.Mentions(t, "allowed headers", preflight.header.Get("Access-Control-Allow-Headers"), "authorization", "mcp-param-region")
 	for status, got := range map[int]answer{204: preflight, 200: from(page, http.MethodPost, signed()), 401: from(page, http.MethodPost, http.Header{})} {
-		equal(t, "the status", got.status, status)
-		equal(t, "the allowed origin", got.header.Get("Access-Control-Allow-Origin"), page)
-		equal(t, "whether cookies may be sent", got.header.Get("Access-Control-Allow-Credentials"), "")
-		mentions(t, "exposed headers", got.header.Get("Access-Control-Expose-Headers"), "Mcp-Session-Id", "WWW-Authenticate")
-		mentions(t, "Vary", got.header.Get("Vary"), "Origin")
+		expect.Equal(t, "the status", got.status, status)
+		expect.Equal(t, "the allowed origin", got.header.Get("Access-Control-Allow-Origin"), page)
+		expect.Equal(t, "whether cookies may be sent", got.header.Get("Access-Control-Allow-Credentials"), "")
+		expect.Mentions(t, "exposed headers", got.header.Get("Access-Control-Expose-Headers"), "Mcp-Session-Id", "WWW-Authenticate")
+		expect.Mentions(t, "Vary", got.header.Get("Vary"), "Origin")
 	}
 	enter(t, proxy, "/ws", &peer.Host{Revision: legacy, Key: keyOf("ana"), Header: http.Header{"Origin": {page}}})
 
 	for _, origin := range []string{"http://app.example.com", page + ":8443", page + ".example.net", "https://sub.app.example.com", "null", ""} {
 		for _, got := range []answer{from(origin, http.MethodOptions, asking()), from(origin, http.MethodPost, signed())} {
-			equal(t, "the status for "+origin, got.status, http.StatusForbidden)
-			equal(t, "the allowed origin for "+origin, got.header.Get("Access-Control-Allow-Origin"), "")
+			expect.Equal(t, "the status for "+origin, got.status, http.StatusForbidden)
+			expect.Equal(t, "the allowed origin for "+origin, got.header.Get("Access-Control-Allow-Origin"), "")
 		}
 		if _, err := dial(t, proxy.URL, "/ws", &peer.Host{Revision: legacy, Key: keyOf("ana"), Header: http.Header{"Origin": {origin}}}); err == nil {
 			t.Errorf("a socket from %q was let in", origin)
@@ -80,7 +81,7 @@ func TestOnlyPagesOfAllowedOriginsGetIn(t *testing.T) {
 	}
 	delete(config, "allowed_origins")
 	reload(t, proxy, config)
-	equal(t, "the status once the origin is removed", from(page, http.MethodPost, signed()).status, http.StatusForbidden)
+	expect.Equal(t, "the status once the origin is removed", from(page, http.MethodPost, signed()).status, http.StatusForbidden)
 }
 
 func TestPublicURLAdmitsAnIngress(t *testing.T) {
@@ -91,7 +92,7 @@ func TestPublicURLAdmitsAnIngress(t *testing.T) {
 			"servers": object{"crm": harness.Entry(t, "http", shop(legacy, "crm", "find"), nil)},
 		})
 		target, err := url.Parse(proxy.URL)
-		must(t, err)
+		expect.Must(t, err)
 		ingress := httptest.NewServer(http.StripPrefix(prefix, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			r.Out.Host = "mcp.example.com"
@@ -103,11 +104,11 @@ func TestPublicURLAdmitsAnIngress(t *testing.T) {
 				t.Errorf("%s%s through the ingress: %v", prefix, path, err)
 				continue
 			}
-			equal(t, "the tools at "+prefix+path, h.list(wire.Tools), "crm__find")
+			expect.Equal(t, "the tools at "+prefix+path, h.list(wire.Tools), "crm__find")
 		}
 		for _, path := range []string{"/mcp", "/connect/crm", "/oauth/callback"} {
 			header := http.Header{"Host": {"other.example.com"}, "X-Forwarded-Host": {"mcp.example.com"}, "Authorization": {"Bearer " + keyOf("ana")}}
-			equal(t, "another name at "+path, send(t, http.DefaultClient, http.MethodGet, proxy.URL+path, header, "").status, http.StatusForbidden)
+			expect.Equal(t, "another name at "+path, send(t, http.DefaultClient, http.MethodGet, proxy.URL+path, header, "").status, http.StatusForbidden)
 		}
 	}
 }

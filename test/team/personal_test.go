@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -58,11 +59,11 @@ func TestEachUserReachesAServerAsThemselves(t *testing.T) {
 		for user, want := range map[string]string{"ana": "ana key:ana [sales,hr]", "bob": "bob key:bob []", "odd": "${HOME} key:${HOME} [c]", "ana-at-home": "ana key:ana []"} {
 			for name := range servers {
 				h := join(t, proxy, era, user, "/servers/"+name+"/mcp")
-				equal(t, user+"'s prompts by "+name, h.list(wire.Prompts), strings.Fields(want)[0])
-				equal(t, user+" by "+name, h.call("who"), want)
+				expect.Equal(t, user+"'s prompts by "+name, h.list(wire.Prompts), strings.Fields(want)[0])
+				expect.Equal(t, user+" by "+name, h.call("who"), want)
 			}
 		}
-		equal(t, "who may cache the list", join(t, proxy, modern, "ana", "/mcp").request("prompts/list", "").Get("cacheScope").Text(), "private")
+		expect.Equal(t, "who may cache the list", join(t, proxy, modern, "ana", "/mcp").request("prompts/list", "").Get("cacheScope").Text(), "private")
 	})
 }
 
@@ -82,15 +83,15 @@ func TestAPersonalServerIsNotReachedWithoutItsUser(t *testing.T) {
 		return send(t, http.DefaultClient, http.MethodGet, proxy.URL+"/readyz", nil, "").status == http.StatusOK
 	})
 	check := proxy.Run("check")
-	equal(t, "the exit code of check", check.Code, 0)
-	mentions(t, "check", check.Stdout, "per-user")
+	expect.Equal(t, "the exit code of check", check.Code, 0)
+	expect.Mentions(t, "check", check.Stdout, "per-user")
 
 	stranger, bob := enter(t, proxy, "/mcp", &peer.Host{Revision: legacy}), join(t, proxy, legacy, "bob", "/mcp")
-	equal(t, "a stranger's tools", stranger.list(wire.Tools), "")
+	expect.Equal(t, "a stranger's tools", stranger.list(wire.Tools), "")
 	stranger.unknownTools("mail__who")
-	equal(t, "Bob's tools", bob.list(wire.Tools), "")
-	mentions(t, "the call of a user with no address", bob.call("mail__who"), `"mail"`, "${user.email}")
-	equal(t, "connections", opened.Load(), 0)
+	expect.Equal(t, "Bob's tools", bob.list(wire.Tools), "")
+	expect.Mentions(t, "the call of a user with no address", bob.call("mail__who"), `"mail"`, "${user.email}")
+	expect.Equal(t, "connections", opened.Load(), 0)
 }
 
 func TestOneUsersFailureIsNotAnothers(t *testing.T) {
@@ -108,10 +109,10 @@ func TestOneUsersFailureIsNotAnothers(t *testing.T) {
 		proxy := harness.Serve(t, object{"auth": staff(), "servers": object{"s": personal(t, "http", server, "${user.name}", nil)}})
 		ana, bob := join(t, proxy, era, "ana", "/mcp"), join(t, proxy, era, "bob", "/mcp")
 		for range 2 {
-			equal(t, "Bob's tools", bob.list(wire.Tools), "")
-			mentions(t, "Bob's call", bob.call("s__who"), `"s"`, "403")
-			equal(t, "Ana's tools", ana.list(wire.Tools), "s__who")
-			equal(t, "Ana's call", ana.call("s__who"), "ana")
+			expect.Equal(t, "Bob's tools", bob.list(wire.Tools), "")
+			expect.Mentions(t, "Bob's call", bob.call("s__who"), `"s"`, "403")
+			expect.Equal(t, "Ana's tools", ana.list(wire.Tools), "s__who")
+			expect.Equal(t, "Ana's call", ana.call("s__who"), "ana")
 		}
 	})
 }
@@ -124,15 +125,15 @@ func TestAPersonalServersChangesReachItsUser(t *testing.T) {
 		proxy := harness.Serve(t, config)
 		ana := join(t, proxy, era, "ana", "/mcp")
 		ana.follow("s+note://a")
-		equal(t, "the call", ana.call("s__who"), "ana")
+		expect.Equal(t, "the call", ana.call("s__who"), "ana")
 		server.SetTool("add", peer.Echo)
 		ana.await(toolsChanged, 1)
-		equal(t, "the tools", ana.list(wire.Tools), "s__add s__who")
+		expect.Equal(t, "the tools", ana.list(wire.Tools), "s__add s__who")
 
 		former := server.Conns()
 		entry["env"] = object{"WHO": "dear ${user.name}"}
 		reload(t, proxy, config)
-		equal(t, "the call after a reload", ana.call("s__who"), "dear ana")
+		expect.Equal(t, "the call after a reload", ana.call("s__who"), "dear ana")
 		for _, c := range former {
 			harness.Receive(t, "the end of a former process", c.Done())
 		}
@@ -162,7 +163,7 @@ func TestMaxProcessesCountsAllUsers(t *testing.T) {
 		var hosts []*host
 		for _, user := range users {
 			hosts = append(hosts, join(t, proxy, era, user, "/mcp"))
-			equal(t, "the call", hosts[len(hosts)-1].call("s__who"), user)
+			expect.Equal(t, "the call", hosts[len(hosts)-1].call("s__who"), user)
 			harness.Eventually(t, "the idlest process has gone", within)
 		}
 
@@ -172,13 +173,13 @@ func TestMaxProcessesCountsAllUsers(t *testing.T) {
 		}
 		served := []string{harness.Receive(t, "a call", arrived), harness.Receive(t, "a second call", arrived)}
 		harness.Eventually(t, "two processes run", within)
-		equal(t, "calls beyond the limit", len(arrived), 0)
+		expect.Equal(t, "calls beyond the limit", len(arrived), 0)
 		close(release)
 		served = append(served, harness.Receive(t, "a call that waited", arrived), harness.Receive(t, "the last call", arrived))
 		for _, end := range ended {
-			must(t, harness.Receive(t, "an answer", end))
+			expect.Must(t, harness.Receive(t, "an answer", end))
 		}
 		slices.Sort(served)
-		equal(t, "who was served", strings.Join(served, " "), strings.Join(users, " "))
+		expect.Equal(t, "who was served", strings.Join(served, " "), strings.Join(users, " "))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
@@ -14,7 +15,7 @@ func (h *host) unknownTools(names ...string) {
 	h.t.Helper()
 	absent := h.refusal(wire.CallTool, named("crm__nothing"))
 	for _, name := range names {
-		equal(h.t, "calling "+name, h.refusal(wire.CallTool, named(name)), strings.ReplaceAll(absent, "crm__nothing", name))
+		expect.Equal(h.t, "calling "+name, h.refusal(wire.CallTool, named(name)), strings.ReplaceAll(absent, "crm__nothing", name))
 	}
 }
 
@@ -28,19 +29,19 @@ func TestAServersToolsAreFilteredRenamedAndDescribed(t *testing.T) {
 		}})}})
 		for path, prefix := range map[string]string{"/mcp": "crm__", "/servers/crm/mcp": ""} {
 			h := join(t, proxy, era, "ana", path)
-			equal(t, "the tools at "+path, h.list(wire.Tools), strings.ReplaceAll("@search @taken @right @left", "@", prefix))
+			expect.Equal(t, "the tools at "+path, h.list(wire.Tools), strings.ReplaceAll("@search @taken @right @left", "@", prefix))
 			tools := h.request("tools/list", "").Get("tools").Elements()
-			equal(t, "the new description", tools[0].Get("description").Text(), `Finds "a" <customer>.`)
-			equal(t, "another description", tools[1].Get("description").Text(), "its own")
+			expect.Equal(t, "the new description", tools[0].Get("description").Text(), `Finds "a" <customer>.`)
+			expect.Equal(t, "another description", tools[1].Get("description").Text(), "its own")
 			for public, own := range map[string]string{"search": "find", "left": "right", "right": "left", "taken": "get_one"} {
-				equal(t, "calling "+public, h.call(prefix+public), "crm "+own)
+				expect.Equal(t, "calling "+public, h.call(prefix+public), "crm "+own)
 			}
 			h.unknownTools("crm__find", "crm__get_secret", "crm__get_two", "crm__delete_all", "get_secret", "get_two", "delete_all", "crm__DELETE_ALL", "crm__delete_all ")
 		}
-		equal(t, "calls that reached the server", crm.Received(wire.CallTool), 8)
+		expect.Equal(t, "calls that reached the server", crm.Received(wire.CallTool), 8)
 		for _, entry := range proxy.Trail() {
 			if entry.Get("method").Text() == wire.CallTool && entry.Get("outcome").Text() == "ok" {
-				omits(t, "the name in the trail", entry.Get("name").Text(), "search", "taken")
+				expect.Omits(t, "the name in the trail", entry.Get("name").Text(), "search", "taken")
 			}
 		}
 	})
@@ -79,28 +80,28 @@ func TestAProfileHoldsOnEveryTransport(t *testing.T) {
 				if strings.HasPrefix(path, "/servers/") {
 					prefix = ""
 				}
-				equal(t, user+"'s tools at "+path, h.list(wire.Tools), prefix+"find "+prefix+"find_one")
-				equal(t, user+"'s prompts at "+path, h.list(wire.Prompts), prefix+"crm_prompt")
-				equal(t, user+"'s call at "+path, h.call(prefix+"find_one"), "crm lookup")
+				expect.Equal(t, user+"'s tools at "+path, h.list(wire.Tools), prefix+"find "+prefix+"find_one")
+				expect.Equal(t, user+"'s prompts at "+path, h.list(wire.Prompts), prefix+"crm_prompt")
+				expect.Equal(t, user+"'s call at "+path, h.call(prefix+"find_one"), "crm lookup")
 				h.unknownTools("crm__wipe", "wipe", "crm__find_all", "find_all", "crm__find_secret", "wiki__read", "read")
 			}
 		}
 	}
-	equal(t, "without the profile", join(t, proxy, modern, "ana", "/mcp").call("crm__wipe"), "crm wipe")
+	expect.Equal(t, "without the profile", join(t, proxy, modern, "ana", "/mcp").call("crm__wipe"), "crm wipe")
 }
 
 func TestAProfileThatIsNotTheCallersLooksLikeNone(t *testing.T) {
 	t.Parallel()
 	proxy := harness.Serve(t, profiled(t))
 	absent := turnedAway(t, proxy, "ana", "/mcp/nothing")
-	equal(t, "the status", absent.Status, http.StatusNotFound)
+	expect.Equal(t, "the status", absent.Status, http.StatusNotFound)
 	for user, profile := range map[string]string{"bob": "lean", "bot": "open", "ana": "LEAN"} {
 		for _, path := range []string{"/mcp/", "/mcp?profile=", "/sse?profile=", "/ws?profile=", "/servers/crm/mcp?profile="} {
-			equal(t, user+" at "+path+profile, turnedAway(t, proxy, user, path+profile), absent)
+			expect.Equal(t, user+" at "+path+profile, turnedAway(t, proxy, user, path+profile), absent)
 		}
 	}
-	equal(t, "a confined key at another server", turnedAway(t, proxy, "bot", "/servers/wiki/mcp"), absent)
-	equal(t, "a stranger at a profile", turnedAway(t, proxy, "nobody", "/mcp/lean"), turnedAway(t, proxy, "nobody", "/mcp/nothing"))
+	expect.Equal(t, "a confined key at another server", turnedAway(t, proxy, "bot", "/servers/wiki/mcp"), absent)
+	expect.Equal(t, "a stranger at a profile", turnedAway(t, proxy, "nobody", "/mcp/lean"), turnedAway(t, proxy, "nobody", "/mcp/nothing"))
 }
 
 func TestAnEditedProfileAppliesToOpenSockets(t *testing.T) {
@@ -108,19 +109,19 @@ func TestAnEditedProfileAppliesToOpenSockets(t *testing.T) {
 		config := profiled(t)
 		proxy := harness.Serve(t, config)
 		h := join(t, proxy, era, "ana", "/ws?profile=open")
-		equal(t, "the call before", h.call("crm__wipe"), "crm wipe")
+		expect.Equal(t, "the call before", h.call("crm__wipe"), "crm wipe")
 		h.follow()
 
 		config["profiles"].(object)["open"] = object{"tools": object{"allow": []string{"wiki__*"}}}
 		reload(t, proxy, config)
 		h.await(toolsChanged, 1)
-		equal(t, "the tools", h.list(wire.Tools), "wiki__read")
+		expect.Equal(t, "the tools", h.list(wire.Tools), "wiki__read")
 		h.unknownTools("crm__wipe")
 
 		delete(config["profiles"].(object), "open")
 		reload(t, proxy, config)
 		h.await(toolsChanged, 2)
-		equal(t, "the tools of a profile that is gone", h.list(wire.Tools), "")
+		expect.Equal(t, "the tools of a profile that is gone", h.list(wire.Tools), "")
 		h.unknownTools("crm__wipe", "wiki__read")
 	})
 }

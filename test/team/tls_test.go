@@ -17,6 +17,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
@@ -26,20 +27,20 @@ type certificate struct{ cert, key []byte }
 
 func newCertificate(t *testing.T) certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	expect.Must(t, err)
 	template := &x509.Certificate{
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
+	expect.Must(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	expect.Must(t, err)
 	return certificate{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})}
 }
 
 func write(t *testing.T, site *harness.Site, name string, content []byte) {
-	must(t, os.WriteFile(filepath.Join(site.Dir, name), content, 0o600))
+	expect.Must(t, os.WriteFile(filepath.Join(site.Dir, name), content, 0o600))
 }
 
 func (c certificate) trust() *tls.Config {
@@ -81,34 +82,34 @@ func TestTLSServesHTTP2AndTakesARenewedCertificate(t *testing.T) {
 		&mcp.SSEClientTransport{Endpoint: proxy.URL + "/sse", HTTPClient: client},
 	} {
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "sdk"}, nil).Connect(harness.Context(t), way, nil)
-		must(t, err)
+		expect.Must(t, err)
 		defer session.Close()
 		sessions = append(sessions, session)
 	}
 	address := strings.TrimPrefix(proxy.URL, "https://")
-	equal(t, "the status without TLS", send(t, http.DefaultClient, http.MethodGet, "http://"+address+"/healthz", nil, "").status, http.StatusBadRequest)
+	expect.Equal(t, "the status without TLS", send(t, http.DefaultClient, http.MethodGet, "http://"+address+"/healthz", nil, "").status, http.StatusBadRequest)
 	shakes := func(config *tls.Config) bool {
 		conn, err := tls.Dial("tcp", address, config)
 		return err == nil && conn.Close() == nil
 	}
 	old := former.trust()
 	old.MinVersion, old.MaxVersion = tls.VersionTLS10, tls.VersionTLS11
-	equal(t, "a handshake in TLS 1.1", shakes(old), false)
+	expect.Equal(t, "a handshake in TLS 1.1", shakes(old), false)
 
 	write(t, proxy.Site, "cert.pem", next.cert)
 	proxy.AwaitLog("the config was not reloaded")
-	equal(t, "the former certificate, while the key is not yet renewed", shakes(former.trust()), true)
+	expect.Equal(t, "the former certificate, while the key is not yet renewed", shakes(former.trust()), true)
 	write(t, proxy.Site, "key.pem", next.key)
 	harness.Eventually(t, "the renewed certificate is served", func() bool { return shakes(next.trust()) })
 	for _, session := range sessions {
-		equal(t, "a call on a connection from before", sdkCall(t, session, "crm__find"), "crm find")
+		expect.Equal(t, "a call on a connection from before", sdkCall(t, session, "crm__find"), "crm find")
 	}
 }
 
 func sdkCall(t *testing.T, session *mcp.ClientSession, tool string) string {
 	t.Helper()
 	result, err := session.CallTool(harness.Context(t), &mcp.CallToolParams{Name: tool})
-	must(t, err)
+	expect.Must(t, err)
 	return result.Content[0].(*mcp.TextContent).Text
 }
 
@@ -130,10 +131,10 @@ func TestCAFileIsTrustedForItsServerAlone(t *testing.T) {
 	proxy := site.Serve()
 	h := join(t, proxy, modern, "ana", "/mcp")
 	for _, name := range []string{"http", "sse", "wss"} {
-		equal(t, "the call by "+name, h.call(name+"__crm__find"), "crm find")
+		expect.Equal(t, "the call by "+name, h.call(name+"__crm__find"), "crm find")
 	}
 	for _, name := range []string{"none", "wrong"} {
-		mentions(t, "the call to "+name, h.call(name+"__crm__find"), "certificate", "ca_file")
+		expect.Mentions(t, "the call to "+name, h.call(name+"__crm__find"), "certificate", "ca_file")
 	}
 	write(t, site, "wrong.pem", right.cert)
 	harness.Eventually(t, "the changed file is trusted", func() bool { return strings.Contains(h.list(wire.Tools), "wrong__crm__find") })

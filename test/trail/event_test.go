@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -19,7 +20,7 @@ import (
 // folderText returns all that is in the audit folder, and checks that it is private.
 func folderText(t *testing.T, site *harness.Site) (text string) {
 	t.Helper()
-	must(t, filepath.Walk(filepath.Join(site.Data, "audit"), func(path string, info fs.FileInfo, err error) error {
+	expect.Must(t, filepath.Walk(filepath.Join(site.Data, "audit"), func(path string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has the mode %v", path, info.Mode())
 		}
@@ -41,11 +42,11 @@ func TestFailedLoginsAreRecordedUpToARateAndTheRestCounted(t *testing.T) {
 	const tries = 200
 	for range tries {
 		request, err := http.NewRequestWithContext(harness.Context(t), http.MethodPost, proxy.URL+"/mcp", strings.NewReader("{}"))
-		must(t, err)
+		expect.Must(t, err)
 		request.Header.Set("Authorization", "Bearer mistyped-key-0123456789")
 		response, err := http.DefaultClient.Do(request)
-		must(t, err)
-		must(t, response.Body.Close())
+		expect.Must(t, err)
+		expect.Must(t, response.Body.Close())
 	}
 	stop(t, proxy)
 	refusals, omitted := entries(proxy.Site, "auth/refuse"), int64(0)
@@ -72,7 +73,7 @@ func TestAReloadIsOnRecordAndChangesWhatIsKept(t *testing.T) {
 	echo(t, host, `{"city":"Recife"}`)
 	config["audit"] = harness.Map{"arguments": "none"}
 	proxy.Configure(config)
-	must(t, proxy.Process.Signal(syscall.SIGHUP))
+	expect.Must(t, proxy.Process.Signal(syscall.SIGHUP))
 	proxy.AwaitLog("config reloaded")
 	echo(t, host, `{"city":"Olinda"}`)
 	stop(t, proxy)
@@ -93,7 +94,7 @@ func TestAServerThatDiesAndComesBackIsOnRecord(t *testing.T) {
 	proxy := harness.Serve(t, harness.Map{"servers": harness.Map{"s": harness.Entry(t, "stdio", server, nil)}})
 	host := proxy.Connect("http", &peer.Host{Revision: wire.Modern})
 	_, err := host.Call(harness.Context(t), "s__die", "{}")
-	must(t, err)
+	expect.Must(t, err)
 	harness.Eventually(t, "the server answers again", func() bool { return echo(t, host, "{}") == "{}" })
 	harness.Eventually(t, "the loss is on record", func() bool { return len(entries(proxy.Site, "server/lost")) > 0 })
 	if lost := entries(proxy.Site, "server/lost"); len(lost) != 1 || lost[0].Get("server").Text() != "s" || lost[0].Get("error").Text() == "" {

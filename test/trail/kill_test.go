@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -49,7 +50,7 @@ func TestProxiesKilledUnderLoadLeaveEveryEffectAndAnswerOnRecord(t *testing.T) {
 				harness.Eventually(t, "load is flowing", func() bool { return min(answered[0].Load(), answered[1].Load()) > 50 })
 				verify(t, site, 0, nil)
 				for _, proxy := range proxies {
-					must(t, proxy.Process.Kill())
+					expect.Must(t, proxy.Process.Kill())
 					proxy.Wait()
 				}
 				work.Wait()

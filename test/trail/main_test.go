@@ -5,19 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // echoing is a config with the server s, which has the tool echo.
 func echoing(t *testing.T, transport string, audit harness.Map) harness.Map {
@@ -28,7 +22,7 @@ func echoing(t *testing.T, transport string, audit harness.Map) harness.Map {
 func echo(t *testing.T, host *peer.Host, arguments wire.JSON) string {
 	t.Helper()
 	result, err := host.Call(harness.Context(t), "s__echo", arguments)
-	must(t, err)
+	expect.Must(t, err)
 	return peer.TextOf(result)
 }
 

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -18,7 +19,7 @@ import (
 
 func stop(t *testing.T, proxy *harness.Proxy) {
 	t.Helper()
-	must(t, proxy.Process.Signal(syscall.SIGTERM))
+	expect.Must(t, proxy.Process.Signal(syscall.SIGTERM))
 	if code := proxy.Wait(); code != 0 {
 		t.Fatalf("the proxy exited with %d", code)
 	}
@@ -43,7 +44,7 @@ func TestVerifyNamesEachKindOfTampering(t *testing.T) {
 	chain := strings.Split(logged[0], ".")[2]
 	path := filepath.Join(dir, chain+".000001.jsonl")
 	content, err := os.ReadFile(path)
-	must(t, err)
+	expect.Must(t, err)
 	l := slices.Collect(strings.Lines(string(content)))
 	i := slices.IndexFunc(l, func(line string) bool { return strings.Contains(line, "pay-100") })
 	number := string(wire.Int(int64(i + 1)))
@@ -53,14 +54,14 @@ func TestVerifyNamesEachKindOfTampering(t *testing.T) {
 		" was moved":   slices.Concat(l[:i], []string{l[i+1], l[i]}, l[i+2:]),
 		" to ":         l[:i],
 	} {
-		must(t, os.WriteFile(path, []byte(strings.Join(lines, "")), 0o600))
+		expect.Must(t, os.WriteFile(path, []byte(strings.Join(lines, "")), 0o600))
 		verify(t, site, 1, nil, filepath.Base(path)+":"+number+": record", number+says, "FAILED")
 		verify(t, site, 1, []string{"--json"}, `"ok":false`, `"seq":`+number+`,`)
 	}
 
-	must(t, os.Remove(path))
+	expect.Must(t, os.Remove(path))
 	verify(t, site, 1, nil, chain, "the whole chain is missing")
-	must(t, os.RemoveAll(dir))
+	expect.Must(t, os.RemoveAll(dir))
 	verify(t, site, 1, proof, "there is no audit trail")
 	site.Run("call", "s__echo", "{}")
 	verify(t, site, 0, nil)
@@ -95,7 +96,7 @@ func TestPruningWaitsForASinkThatIsDown(t *testing.T) {
 	var sunk harness.Output
 	serve := site.Command(t.Context(), "serve", "--listen", "127.0.0.1:0")
 	serve.Stdout = &sunk
-	must(t, serve.Start())
+	expect.Must(t, serve.Start())
 	t.Cleanup(func() { _ = serve.Wait() }) // the test's context kills it
 	harness.Eventually(t, "the call is pruned", func() bool { return len(entries(site, wire.CallTool)) == 0 })
 	harness.Eventually(t, "the sink's output holds the call", func() bool { return strings.Contains(sunk.String(), `"tag":"held"`) })
