@@ -102,7 +102,9 @@ func (c *Conn) ask(ctx context.Context, send func(string), method string, params
 		result, err := m.Outcome()
 		return result.JSON(), err
 	case <-ctx.Done():
-		send(encode("", wire.Cancelled, `{"requestId":`+id+`}`))
+		if c.ctx.Err() == nil {
+			send(encode("", wire.Cancelled, `{"requestId":`+id+`}`))
+		}
 		return "", ctx.Err()
 	}
 }
@@ -181,7 +183,8 @@ func (c *Conn) receive(text string, header http.Header, send func(string)) (hand
 		c.mu.Lock()
 		delete(c.running, m.ID)
 		c.mu.Unlock()
-		if m.ID != "" && !errors.Is(err, ErrSilence) {
+		// A connection's end wakes its handlers before it closes the socket, and a dead server answers nothing.
+		if m.ID != "" && !errors.Is(err, ErrSilence) && c.ctx.Err() == nil {
 			send(string(r.reply(result, err).Encode()))
 		}
 	}
