@@ -46,7 +46,8 @@ type copying struct {
 
 // CopyTo keeps the Copy up to date with all of the folder's chains, off the path of any call, and
 // applies the retention to it. Call it once, and close the Journal before the Copy's Store.
-func (j *Journal) CopyTo(to Copy) {
+// lag tells how many bytes of the journal's files the Copy has yet to take.
+func (j *Journal) CopyTo(to Copy) (lag func() int64) {
 	path := filepath.Join(j.dir, "sinks", copySink+".json")
 	ctx, stop := context.WithCancel(context.Background())
 	c := &copying{Journal: j, secrets: to.Secrets, copier: chain.NewCopier(j.dir, j.key, to.Store, to.Secrets), path: path, lock: flock.New(path + ".lock"), stop: stop, done: make(chan struct{})}
@@ -58,15 +59,10 @@ func (j *Journal) CopyTo(to Copy) {
 	_ = os.MkdirAll(filepath.Dir(path), 0o700) // without it, nothing is pruned
 	j.copying.Store(c)
 	go c.run(ctx)
+	return c.lag
 }
 
-// CopyLag is how many bytes of the journal's files the Copy has yet to take.
-func (j *Journal) CopyLag() int64 {
-	if c := j.copying.Load(); c != nil {
-		return c.known.Load().Lag(j.dir)
-	}
-	return 0
-}
+func (c *copying) lag() int64 { return c.known.Load().Lag(c.dir) }
 
 func (c *copying) run(ctx context.Context) {
 	defer close(c.done)
@@ -172,6 +168,6 @@ func (c *copying) finish() {
 		err = c.copy(ctx)
 	}
 	if err != nil {
-		c.log.Warn("the end of the audit trail is not in the database; keep the data folder, and the next start there copies it", "bytes", c.CopyLag(), "cause", err)
+		c.log.Warn("the end of the audit trail is not in the database; keep the data folder, and the next start there copies it", "bytes", c.lag(), "cause", err)
 	}
 }

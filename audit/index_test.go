@@ -63,7 +63,7 @@ func TestAnIndexThatFollowedChangesAgreesWithANewOne(t *testing.T) {
 			var got []Entry
 			trail := NewTrail(options)
 			err := trail.Each(t.Context(), query, func(e Entry, _ int) error { got = append(got, e); return nil })
-			want, trouble := List(options.Dir, query)
+			want, trouble := unindexed(options.Dir, query)
 			a, _ := json.Marshal(got)
 			b, _ := json.Marshal(want)
 			if err = errors.Join(err, trouble, trail.Close()); err != nil || !bytes.Equal(a, b) {

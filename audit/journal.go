@@ -1,6 +1,12 @@
 // Package audit owns the trail: the step that puts every call on record before
 // it goes to a server and before it is answered, the journal that keeps those
 // records, and the ways to verify them and to read them back as calls.
+//
+// Another program can read a trail, in the folder "audit" of a data folder, beside
+// a running proxy: [Verify] checks it, a [Trail] answers queries, and [Follow] hands
+// on its lines. With [Open] it can add events of its own. It cannot record calls or
+// use a [Copy], since those need types that are internal to this module. Such types
+// may change in any release.
 package audit
 
 import (

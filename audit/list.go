@@ -64,17 +64,6 @@ func NewTrail(options TrailOptions) *Trail {
 // Close releases the index.
 func (t *Trail) Close() error { return errors.Join(t.index.Close(), t.mirror.close()) }
 
-// List returns what Trail.Each shows of the journal in dir. It keeps no index, so it reads all of it.
-func List(dir string, query Query) (entries []Entry, _ error) {
-	trail := NewTrail(TrailOptions{Dir: dir})
-	defer trail.Close()
-	err := trail.Each(context.Background(), query, func(e Entry, _ int) error {
-		entries = append(entries, e)
-		return nil
-	})
-	return entries, err
-}
-
 // Each shows visit the entries that the query chooses, oldest first, except that each is
 // followed by its children. Depth counts the entries that one is under. An error from visit ends it.
 func (t *Trail) Each(ctx context.Context, query Query, visit func(e Entry, depth int) error) error {

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,6 +21,17 @@ var sampleTrail = []string{
 	"tools/call crm save tool_error",
 	"tools/call crm wait cancelled",
 	"tools/call crm send unknown",
+}
+
+// unindexed returns what Trail.Each shows of the journal in dir. It keeps no index, so it reads all of it.
+func unindexed(dir string, query Query) (entries []Entry, _ error) {
+	trail := NewTrail(TrailOptions{Dir: dir})
+	defer trail.Close()
+	err := trail.Each(context.Background(), query, func(e Entry, _ int) error {
+		entries = append(entries, e)
+		return nil
+	})
+	return entries, err
 }
 
 // editedSample returns a copy of the sample with its first chain changed.
@@ -83,7 +95,7 @@ func TestAnUnreadableLineIsNamedAndTheRestIsListed(t *testing.T) {
 		`{"v":1,"type":"start","user":[]}`: ".jsonl:1: the line is not a record",
 		`{"v":2,"time":7}`:                 ".jsonl:1: the record has format version 2",
 	} {
-		entries, err := List(editedSample(t, func(text string) string { return line + "\n" + text }), Query{})
+		entries, err := unindexed(editedSample(t, func(text string) string { return line + "\n" + text }), Query{})
 		if err == nil || !strings.Contains(err.Error(), want) || len(entries) != len(sampleTrail) {
 			t.Errorf("got %d entries and %v, want %q", len(entries), err, want)
 		}
@@ -93,7 +105,7 @@ func TestAnUnreadableLineIsNamedAndTheRestIsListed(t *testing.T) {
 func TestALimitKeepsTheNewest(t *testing.T) {
 	all := list(t, sample)
 	for limit := 1; limit < 12; limit++ {
-		entries, err := List(sample, Query{Limit: limit})
+		entries, err := unindexed(sample, Query{Limit: limit})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -119,7 +131,7 @@ func FuzzList(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string, limit uint8) {
 		dir := t.TempDir()
 		save(t, filepath.Join(dir, "chain.000001.jsonl"), content)
-		entries, _ := List(dir, Query{Limit: int(limit)})
+		entries, _ := unindexed(dir, Query{Limit: int(limit)})
 		if len(entries) > strings.Count(content, "\n")+1 || limit > 0 && len(entries) > int(limit) {
 			t.Errorf("got %d entries", len(entries))
 		}

@@ -46,7 +46,11 @@ type Follower struct {
 }
 
 // Follow starts to send the journal in dir to the sink with that name, from where that name left off.
+// The name becomes part of a file's name in dir. log hears when the sink fails, and may be nil.
 func Follow(dir, name string, sink Sink, log *slog.Logger) *Follower {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
 	path := filepath.Join(dir, "sinks", name+".json")
 	f := &Follower{dir: dir, path: path, sink: sink, log: log.With("sink", name), lock: flock.New(path + ".lock"), done: make(chan struct{})}
 	ctx, stop := context.WithCancel(context.Background())

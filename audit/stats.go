@@ -48,16 +48,13 @@ var groupings = map[string]func(index.Labels) string{
 	},
 }
 
-// ErrGrouping is the error of Stats for an unknown way to group calls.
-var ErrGrouping = errors.New("calls can be grouped by name, server, user or method")
-
 // Stats counts the entries that the query chooses, whatever its Limit: calls by name, server, user or method,
 // then questions and events by method. Each kind has its largest group first and its total last.
 // Progress, if it is not nil, hears now and then how many have been counted.
 func (t *Trail) Stats(ctx context.Context, query Query, by string, progress func(counted int)) (tallies []Tally, _ error) {
 	groupOf := groupings[by]
 	if groupOf == nil {
-		return nil, ErrGrouping
+		return nil, errors.New("calls can be grouped by name, server, user or method")
 	} else if err := query.Validate(); err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func open(t testing.TB, dir string, secrets ...string) *Journal {
 
 func list(t *testing.T, dir string) []Entry {
 	t.Helper()
-	entries, err := List(dir, Query{})
+	entries, err := unindexed(dir, Query{})
 	if err != nil {
 		t.Fatal(err)
 	}

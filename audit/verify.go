@@ -25,8 +25,8 @@ type Proof struct {
 	Progress func(done, total int64)
 }
 
-// Check says what is wrong with the form of the keys and checkpoints, if anything.
-func (p Proof) Check() error { return p.fill(&chain.Verifier{}) }
+// Validate says what is wrong with the form of the keys and checkpoints, if anything.
+func (p Proof) Validate() error { return p.fill(&chain.Verifier{}) }
 
 func (p Proof) fill(v *chain.Verifier) error {
 	for _, text := range p.Keys {

@@ -3,6 +3,9 @@
 // Every function is pure, and a public name depends on nothing but its own
 // server's namespace and its own spelling. Hosts store these names, so the
 // forms are fixed.
+//
+// Another program can use all of it, say to work out the name that a tool will
+// have. It knows nothing of a config's renames, or of which names exist.
 package namespace
 
 import (

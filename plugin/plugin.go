@@ -1,6 +1,9 @@
 // Package plugin is what the author of a Patchbay plugin imports. A plugin is a
 // program whose main calls [Serve]. Patchbay starts it, and asks it about the
 // requests, results and questions that it has hooks for.
+//
+// All of it is for use by other programs. A plugin cannot answer a call in a server's
+// place or add tools; for that, write an MCP server.
 package plugin
 
 import (
@@ -51,6 +54,7 @@ type Message struct {
 }
 
 // Decision is what a hook makes of a message. The zero Decision is none, and counts as a failure.
+// A test of a hook can compare Decisions with [reflect.DeepEqual].
 type Decision struct {
 	verdict protocol.Verdict
 	body    json.RawMessage

@@ -13,7 +13,7 @@ import (
 
 // Guest describes a host that speaks no MCP, such as a model's application or the command line.
 type Guest struct {
-	wire.Identity
+	Identity wire.Identity
 	// Profile is the one that it asks for, and Client its name in the trail.
 	Profile, Client string
 	// Host, if set, is asked what Capabilities allow, and hears of progress.

@@ -1,5 +1,9 @@
 // Package proxy faces hosts. It owns their transports and sessions, what each
 // protocol era expects of a server, and the two bridges between the eras.
+//
+// Another program cannot make a working [Proxy]: its options and settings need types
+// that are internal to this module, and that may change in any release. Run the
+// patchbay command and speak MCP to it, or extend it with package plugin.
 package proxy
 
 import (

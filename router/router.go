@@ -1,5 +1,9 @@
 // Package router owns the merged catalog, the way from a public name to a
 // server, and the chain of steps that every call passes. It knows no transport.
+//
+// Another program cannot route calls with it or add a step: calls, sources and steps
+// are types that are internal to this module, and that may change in any release.
+// To see or change calls, write a plugin with package plugin.
 package router
 
 import (

@@ -1,4 +1,8 @@
 // Package telemetry owns what the proxy says about itself: its log, its traces and its metrics.
+//
+// Another program can use [NewLog], a log/slog logger that masks secrets. It cannot
+// trace or measure its own work here: the steps take types that are internal to
+// this module, and that may change in any release.
 package telemetry
 
 import (

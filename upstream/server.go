@@ -1,6 +1,10 @@
 // Package upstream faces servers. It owns their transports, the detection of
 // their era, the connections that hosts' calls share or do not share, the
 // cached lists, and bringing a server back when it fails.
+//
+// It is no MCP client for other programs. They cannot list or call through a
+// [Server], since calls, callers and results are types that are internal to this
+// module, and that may change in any release.
 package upstream
 
 import (

@@ -75,8 +75,7 @@ func Start(c *config.Config, version string, log *telemetry.Log) (*App, error) {
 		return nil, errors.Join(err, journal.Close())
 	}
 	if c.StoreURL != "" {
-		journal.CopyTo(trailCopy(c, a.store, key))
-		a.sinks.copyLag = journal.CopyLag
+		a.sinks.copyLag = journal.CopyTo(trailCopy(c, a.store, key))
 	}
 	a.readers = a.newReaders(c)
 	a.console = sync.OnceValue(a.newConsole)

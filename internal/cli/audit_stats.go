@@ -2,9 +2,9 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -24,12 +24,13 @@ func auditStatsCommand() *cobra.Command {
 	filters, asJSON := addTrailFilters(cmd), addTrailJSON(cmd)
 	by := cmd.Flags().String("by", "name", "group calls by name, server, user or method")
 	cmd.RunE = filters.run(func(t *trailReading, query audit.Query) error {
+		if !slices.Contains([]string{"name", "server", "user", "method"}, *by) {
+			return usageError{fmt.Errorf("--by %q: calls can be grouped by name, server, user or method", *by)}
+		}
 		tallies, err := t.Stats(cmd.Context(), query, *by, func(counted int) {
 			t.progress.show(fmt.Sprintf("Counting: %d entries", counted))
 		})
 		switch {
-		case errors.Is(err, audit.ErrGrouping):
-			return usageError{fmt.Errorf("--by %q: %w", *by, err)}
 		case *asJSON:
 			encoder := excerpt.Encoder(t.out)
 			for _, tally := range tallies {

@@ -25,7 +25,7 @@ func auditVerifyCommand() *cobra.Command {
 			"  patchbay audit verify --key ed25519:3b6a27bc… --checkpoint patchbay1.checkpoint.20270105T…",
 		Args: auditTakesNoArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := proof.Check(); err != nil {
+			if err := proof.Validate(); err != nil {
 				return usageError{err}
 			}
 			meter := verifyMeter{out: cmd.ErrOrStderr(), last: time.Now()}
