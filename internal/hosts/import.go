@@ -85,6 +85,7 @@ func (i Import) Draft() (*Draft, error) {
 	}
 	nameApart(d.Servers)
 	for _, s := range d.Servers {
+		d.vault.hideLogins(s)
 		s.explainSkipped()
 		s.found.EachValue(func(key, name, value string) string {
 			switch key {
