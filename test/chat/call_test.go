@@ -10,17 +10,17 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
+	"github.com/patchbay-mcp/patchbay/test/internal/seat"
 )
 
 const howMany = `{"method":"elicitation/create","params":{"message":"How many?","requestedSchema":{"type":"object","properties":{"n":{"type":"integer"}}}}}`
 
-func (s *seat) answersHowMany() {
-	s.t.Helper()
-	s.at("  | [s] How many?\r\nAnswer?", "y\n")
-	s.at("a whole number: ", "41\n")
-	s.at("Send this?", "y\n")
-	s.at(`{"action":"accept","content":{"n":41}}`, "")
-	s.ends(0)
+func answersHowMany(s *seat.Seat) {
+	s.At("  | [s] How many?\r\nAnswer?", "y\n")
+	s.At("a whole number: ", "41\n")
+	s.At("Send this?", "y\n")
+	s.At(`{"action":"accept","content":{"n":41}}`, "")
+	s.Ends(0)
 }
 
 func TestCallPutsAServersQuestionToTheTerminal(t *testing.T) {
@@ -30,17 +30,17 @@ func TestCallPutsAServersQuestionToTheTerminal(t *testing.T) {
 			t.Parallel()
 			site, _ := newSite(t, era)
 			args := []string{"call", "s__ask", howMany}
-			sit(t, site, args).answersHowMany()
-			sit(t, harness.NewSite(t, nil), append(args, "--url", site.Serve().URL+"/mcp")).answersHowMany()
+			answersHowMany(sit(t, site, args))
+			answersHowMany(sit(t, harness.NewSite(t, nil), append(args, "--url", site.Serve().URL+"/mcp")))
 
 			piped := site.Command(harness.Context(t), "call", "s__ask", "-")
 			piped.Path, piped.Args = "/bin/sh", append([]string{"sh", "-c", `printf %s "$0" | "$@"`, howMany}, piped.Args...)
-			seatAt(t, piped).answersHowMany()
+			answersHowMany(seat.Take(t, piped))
 
 			s := sit(t, site, args)
-			s.at("Answer?", ctrlC)
-			s.at("interrupted", "")
-			s.ends(1)
+			s.At("Answer?", ctrlC)
+			s.At("interrupted", "")
+			s.Ends(1)
 
 			if got := site.Run(args...); got.Code != 1 || !strings.Contains(got.Stderr, "only at a terminal") {
 				t.Errorf("with no terminal: %+v", got)
@@ -58,8 +58,8 @@ func TestCallPutsARulesConfirmationToTheTerminal(t *testing.T) {
 	})
 	for code, word := range []string{"y\n", "n\n"} {
 		s := sit(t, site, []string{"call", "s__echo"})
-		holds(t, s.at("Accept?", word), `by rule "careful"`)
-		s.ends(code)
+		holds(t, s.At("Accept?", word), `by rule "careful"`)
+		s.Ends(code)
 	}
 	holds(t, site.Run("call", "s__echo").Stderr, "only at a terminal")
 	if server.Received(wire.CallTool) != 1 {
@@ -87,15 +87,15 @@ func TestWaitsAreShownAndGoneBeforeTheResult(t *testing.T) {
 	}
 	site := harness.NewSite(t, harness.Map{"servers": harness.Map{"slow": harness.Entry(t, "http", server, nil)}})
 	checking, calling := sit(t, site, []string{"check"}), sit(t, site, []string{"call", "slow__work"})
-	checking.at("Waiting for slow to start", "")
-	calling.at("Waiting for slow to start", "")
+	checking.At("Waiting for slow to start", "")
+	calling.At("Waiting for slow to start", "")
 	close(started)
-	checking.at(" \rSERVER", "")
-	checking.ends(0)
-	calling.at(`copying \x1b[2J`, "")
+	checking.At(" \rSERVER", "")
+	checking.Ends(0)
+	calling.At(`copying \x1b[2J`, "")
 	close(finished)
-	calling.at(" \rDone.\r\n", "")
-	calling.ends(0)
+	calling.At(" \rDone.\r\n", "")
+	calling.Ends(0)
 	if got := site.Run("call", "slow__work"); got.Stdout != "Done.\n" || got.Stderr != "" {
 		t.Errorf("by pipe: %+v", got)
 	}
@@ -108,7 +108,7 @@ func TestColourIsForTerminalsThatWantItAndKeepsTablesAligned(t *testing.T) {
 		"gone": harness.Map{"command": "no-such-program"},
 	}})
 	shown := func(last string, args ...string) string {
-		return sit(t, site, args).at(last, "")
+		return sit(t, site, args).At(last, "")
 	}
 	site.Run("call", "s__echo")
 	site.Env = []string{"TERM=xterm", "NO_COLOR="}

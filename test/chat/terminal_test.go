@@ -3,74 +3,19 @@
 package chat
 
 import (
-	"io"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
-
-	"github.com/creack/pty"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
+	"github.com/patchbay-mcp/patchbay/test/internal/seat"
 )
 
 const ctrlC, ctrlD = "\x03", "\x04"
 
-// seat is the command on a terminal of its own.
-type seat struct {
-	t      *testing.T
-	cmd    *exec.Cmd
-	keys   *os.File
-	screen harness.Output
-	seen   int
-}
-
-func sit(t *testing.T, site *harness.Site, args []string) *seat {
-	return seatAt(t, site.Command(harness.Context(t), args...))
-}
-
-func seatAt(t *testing.T, cmd *exec.Cmd) *seat {
-	s := &seat{t: t, cmd: cmd}
-	var err error
-	if s.keys, err = pty.Start(s.cmd); err != nil {
-		t.Fatal(err)
-	}
-	shown := make(chan struct{})
-	go func() {
-		defer close(shown)
-		_, _ = io.Copy(&s.screen, s.keys) // it fails when the command ends
-	}()
-	t.Cleanup(func() {
-		_ = s.cmd.Wait() // the context has ended it, if the test did not
-		_ = s.keys.Close()
-		if <-shown; t.Failed() || strings.Contains(s.screen.String(), "DATA RACE") {
-			t.Errorf("the screen:\n%s", &s.screen)
-		}
-	})
-	return s
-}
-
-// at waits until text is shown anew, and then types. It returns what was shown before the text.
-func (s *seat) at(text, typed string) (before string) {
-	s.t.Helper()
-	harness.Eventually(s.t, "the screen shows "+text, func() (found bool) {
-		before, _, found = strings.Cut(s.screen.String()[s.seen:], text)
-		return found
-	})
-	s.seen += len(before) + len(text)
-	if _, err := s.keys.WriteString(typed); err != nil && typed != "" {
-		s.t.Fatal(err)
-	}
-	return before
-}
-
-func (s *seat) ends(code int) {
-	s.t.Helper()
-	if err := s.cmd.Wait(); s.cmd.ProcessState.ExitCode() != code {
-		s.t.Errorf("it ended with %v, want the code %d", err, code)
-	}
+func sit(t *testing.T, site *harness.Site, args []string) *seat.Seat {
+	return seat.Take(t, site.Command(harness.Context(t), args...))
 }
 
 func TestEachCallIsAskedAboutAndAlwaysIsForOneTool(t *testing.T) {
@@ -79,17 +24,17 @@ func TestEachCallIsAskedAboutAndAlwaysIsForOneTool(t *testing.T) {
 	m := newModel(t, calls(`s__other {"n":1}`, `s__other {"n":2}`, `s__echo {"n":3}`, `s__echo {"n":4}`), says("One."),
 		calls(`s__echo {"n":5}`, `s__other {"n":6}`), says("Two."), calls(`s__echo {"n":7}`), says("Three."))
 	s := sit(t, site, m.args())
-	s.at("> ", "First\n")
-	holds(t, s.at("Run s__other?", "n\n"), `"n": 1`)
-	s.at("Run s__other?", "y\n")
-	s.at("Run s__echo?", "a\n")
-	s.at("One.\r\n> ", "Second\n")
-	s.at("Run s__other?", ctrlD)
-	s.at("Two.\r\n> ", "/clear\n")
-	s.at("> ", "Third\n")
-	s.at("Run s__echo?", "no\n")
-	s.at("Three.\r\n> ", ctrlD)
-	s.ends(0)
+	s.At("> ", "First\n")
+	holds(t, s.At("Run s__other?", "n\n"), `"n": 1`)
+	s.At("Run s__other?", "y\n")
+	s.At("Run s__echo?", "a\n")
+	s.At("One.\r\n> ", "Second\n")
+	s.At("Run s__other?", ctrlD)
+	s.At("Two.\r\n> ", "/clear\n")
+	s.At("> ", "Third\n")
+	s.At("Run s__echo?", "no\n")
+	s.At("Three.\r\n> ", ctrlD)
+	s.Ends(0)
 	holds(t, m.said(t, 3), "did not allow", `|tool:{"n":2}|tool:{"n":3}|tool:{"n":4}|assistant:One.|user:Second|assistant:|tool:{"n":5}|tool:`)
 	if m.said(t, 4) != "user:Third" || server.Received(wire.CallTool) != 4 {
 		t.Errorf("after %d calls, the new conversation is %s", server.Received(wire.CallTool), m.said(t, 4))
@@ -105,9 +50,9 @@ func TestAlwaysThroughASearchProfileIsForTheToolThatIsNamed(t *testing.T) {
 	})
 	const echo = `call_tool {"name":"s__echo","arguments":{}}`
 	s := sit(t, site, newModel(t, calls(echo, echo, `call_tool {"name":"s__other","arguments":{}}`), says("Done.")).args("--profile", "lean", "Go"))
-	s.at("Run call_tool for s__echo?", "a\n")
-	s.at("Run call_tool for s__other?", "n\n")
-	if s.ends(0); server.Received(wire.CallTool) != 2 {
+	s.At("Run call_tool for s__echo?", "a\n")
+	s.At("Run call_tool for s__other?", "n\n")
+	if s.Ends(0); server.Received(wire.CallTool) != 2 {
 		t.Errorf("the server had %d calls", server.Received(wire.CallTool))
 	}
 }
@@ -123,18 +68,18 @@ func TestServersOfBothErasAreAnsweredOneQuestionAtATime(t *testing.T) {
 			m := newModel(t, calls(form, form), calls(visit), calls(sampling), calls(sampling), says("Private"), calls(sampling), says("In short"), says("Done."))
 			s := sit(t, site, m.args("--yes", "Go"))
 			for _, n := range []string{"41", "42"} {
-				s.at("  | [s] How many?\r\nAnswer?", "y\n")
-				s.at("a whole number: ", n+"\n")
-				s.at("Send this?", "y\n")
+				s.At("  | [s] How many?\r\nAnswer?", "y\n")
+				s.At("a whole number: ", n+"\n")
+				s.At("Send this?", "y\n")
 			}
-			holds(t, s.at("Open it?", "y\n"), "URL:  http://127.0.0.1:1/pay?id=7")
-			s.at("when you are done", "\n")
-			holds(t, s.at("Send this to the model?", "n\n"), "The server of s__ask", "| system: Be brief", "| user: Sum up")
+			holds(t, s.At("Open it?", "y\n"), "URL:  http://127.0.0.1:1/pay?id=7")
+			s.At("when you are done", "\n")
+			holds(t, s.At("Send this to the model?", "n\n"), "The server of s__ask", "| system: Be brief", "| user: Sum up")
 			for _, word := range []string{"n\n", "y\n"} {
-				s.at("Send this to the model?", "y\n")
-				s.at("Give this to the server?", word)
+				s.At("Send this to the model?", "y\n")
+				s.At("Give this to the server?", word)
 			}
-			s.ends(0)
+			s.Ends(0)
 			last := m.said(t, 7)
 			holds(t, last, `{"action":"accept","content":{"n":41}}`, `{"action":"accept","content":{"n":42}}`, `tool:{"action":"accept"}`, "In short")
 			if strings.Count(last, "rejected") != 2 || strings.Contains(last, "Private") {
@@ -152,9 +97,9 @@ func TestYesDoesNotAnswerARulesConfirmation(t *testing.T) {
 		"policy":  harness.Map{"rules": []harness.Map{{"name": "careful", "when": "true", "action": "confirm"}}},
 	})
 	s := sit(t, site, newModel(t, calls("s__echo {}"), calls("s__echo {}"), says("Done.")).args("--yes", "Go"))
-	holds(t, s.at("Accept?", "n\n"), `by rule "careful"`)
-	s.at("Accept?", "y\n")
-	if s.ends(0); server.Received(wire.CallTool) != 1 {
+	holds(t, s.At("Accept?", "n\n"), `by rule "careful"`)
+	s.At("Accept?", "y\n")
+	if s.Ends(0); server.Received(wire.CallTool) != 1 {
 		t.Errorf("the server had %d calls", server.Received(wire.CallTool))
 	}
 }
@@ -171,21 +116,21 @@ func TestCtrlCEndsTheTurnAndTheConversationGoesOn(t *testing.T) {
 	}})
 	m := newModel(t, hangs, status(429, "", "Retry-After", "100"), calls("s__slow {}"), calls("s__slow {}"), says("Still here."))
 	s := sit(t, site, m.args())
-	s.at("> ", "While it thinks\n")
+	s.At("> ", "While it thinks\n")
 	m.request(t, 0)
-	s.at("", ctrlC)
-	s.at("Interrupted.\r\n> ", "While it waits\n")
-	s.at("trying again", ctrlC)
-	s.at("Interrupted.\r\n> ", "While it asks\n")
-	s.at("Run s__slow?", ctrlC)
-	s.at("Interrupted.\r\n> ", "While it runs\n")
-	s.at("Run s__slow?", "y\n")
+	s.At("", ctrlC)
+	s.At("Interrupted.\r\n> ", "While it waits\n")
+	s.At("trying again", ctrlC)
+	s.At("Interrupted.\r\n> ", "While it asks\n")
+	s.At("Run s__slow?", ctrlC)
+	s.At("Interrupted.\r\n> ", "While it runs\n")
+	s.At("Run s__slow?", "y\n")
 	harness.Receive(t, "the call", events)
-	s.at("", ctrlC)
+	s.At("", ctrlC)
 	harness.Receive(t, "its cancellation", events)
-	s.at("Interrupted.\r\n> ", "Well?\n")
-	s.at("Still here.\r\n> ", "/exit\n")
-	s.ends(0)
+	s.At("Interrupted.\r\n> ", "Well?\n")
+	s.At("Still here.\r\n> ", "/exit\n")
+	s.Ends(0)
 	// The call that ran has its result, as the APIs demand, and the other turns have left nothing.
 	if said := m.said(t, 4); !strings.HasPrefix(said, "user:While it runs|assistant:|tool:") || !strings.HasSuffix(said, "|user:Well?") {
 		t.Errorf("the conversation is %s", said)
@@ -198,7 +143,7 @@ func TestCtrlCEndsAOneShotPrompt(t *testing.T) {
 	m := newModel(t, hangs)
 	s := sit(t, site, m.args("Go"))
 	m.request(t, 0)
-	s.at("", ctrlC)
-	s.at("interrupted", "")
-	s.ends(1)
+	s.At("", ctrlC)
+	s.At("interrupted", "")
+	s.Ends(1)
 }
