@@ -53,6 +53,8 @@ var (
 	ErrMoved = errors.New("another process has changed the copy")
 	// ErrConflict says that the copy has something else where a record belongs.
 	ErrConflict = errors.New("the copy differs from the journal, and is left as it is")
+	// ErrStranger says that a cluster's replicas would find no proof for a data folder's key.
+	ErrStranger = errors.New("the database belongs to a cluster, which could not verify this data folder's journal; set its cluster.keys here too")
 )
 
 // Reader reads the copy.
@@ -71,6 +73,7 @@ type Store interface {
 	Reader
 	// Apply makes all of the changes or none. So one that is repeated fails with ErrMoved, and doubles nothing.
 	Apply(ctx context.Context, changes ...Change) error
+	// Vouch fails with ErrStranger for a new key without proof, if others have one.
 	Vouch(ctx context.Context, voucher Voucher) error
 	// Snapshot shows read the copy as it is now, whatever is changed meanwhile.
 	Snapshot(ctx context.Context, read func(Reader) error) error

@@ -76,6 +76,15 @@ func (t trail) Snapshot(ctx context.Context, read func(archive.Reader) error) er
 }
 
 func (t trail) Vouch(ctx context.Context, v archive.Voucher) error {
+	if v.Proof == "" {
+		var stranger bool
+		err := t.store.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM trail_keys WHERE voucher <> '') AND NOT EXISTS (SELECT 1 FROM trail_keys WHERE signer = $1)`, v.Signer).Scan(&stranger)
+		if err != nil {
+			return err
+		} else if stranger {
+			return archive.ErrStranger
+		}
+	}
 	_, err := t.store.db.ExecContext(ctx, `INSERT INTO trail_keys VALUES ($1, $2) ON CONFLICT DO NOTHING`, v.Signer, v.Proof)
 	return err
 }

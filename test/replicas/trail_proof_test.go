@@ -110,6 +110,20 @@ func trailTrustsVouchedKeysAcrossRotation(b *trailBed) {
 	}
 	b.wantWhole(reader)
 
+	// Nor does a command that writes to it. Its records wait for the keys.
+	for _, command := range [][]string{{"keys", "new", "ana"}, {"call", "s__echo"}} {
+		if said := b.run(laptop, command...).Stderr; !strings.Contains(said, "set its cluster.keys") {
+			b.Errorf("%v does not say why its records wait: %s", command, said)
+		}
+	}
+	b.wantWhole(reader)
+	laptop.Configure(ring(next))
+	b.run(laptop, "keys", "new", "bo")
+	b.wantWhole(reader)
+	if made := b.value(`SELECT COUNT(*) FROM trail_records WHERE content LIKE '%key/new%'`); made != "2" {
+		b.Errorf("the copy has %s of the 2 new keys", made)
+	}
+
 	// One who can write to the database, and lacks the keys, cannot pass a chain off.
 	stranger := harness.NewSite(b, ring("a key that the replicas never had"))
 	b.run(stranger, "call", "s__echo")
@@ -119,10 +133,10 @@ func trailTrustsVouchedKeysAcrossRotation(b *trailBed) {
 	}
 	printed := b.run(reader, "audit", "key")
 	keys := strings.Fields(printed.Stdout)
-	if len(keys) != 2 || !strings.Contains(printed.Stderr, strangers) {
+	if len(keys) != 3 || !strings.Contains(printed.Stderr, strangers) {
 		b.Fatalf("audit key: %+v", printed)
 	}
-	b.wantWhole(reader, "--key", keys[0], "--key", keys[1], "--key", strangers)
+	b.wantWhole(reader, "--key", keys[0], "--key", keys[1], "--key", keys[2], "--key", strangers)
 	if b.verify(reader, "--key", keys[0], "--key", strangers).OK {
 		b.Error("a key counts that --key leaves out")
 	}
@@ -141,7 +155,10 @@ func trailIsPrunedForLostReplicasToo(b *trailBed) {
 	// Without cluster.keys, a process prunes nothing that the others would have to take its word for.
 	outsider := b.with("cluster", nil)
 	outsider["audit"] = harness.Map{"retention": "1ms"}
-	idle := harness.NewSite(b, outsider).Serve()
+	former := b.site()
+	b.run(former, "keys", "new", "ana")
+	former.Configure(outsider)
+	idle := former.Serve()
 	harness.Eventually(b, "its key is registered", func() bool { return b.value(`SELECT COUNT(*) FROM trail_keys WHERE voucher = ''`) == "1" })
 	b.wantCalls(reader, 3)
 	b.stop(idle)
