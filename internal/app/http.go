@@ -178,7 +178,12 @@ func (a *App) unready() string {
 	default:
 		return "starting"
 	}
-	for _, s := range a.current.Load().servers {
+	g := a.current.Load()
+	// Another replica may know the stored keys, whose holders this one would have to refuse. The accounts are read with them.
+	if auth := &g.config.Auth; a.cluster != nil && (auth.Required || len(auth.Keys) > 0) && !a.accounts.Known() {
+		return "waiting for the store"
+	}
+	for _, s := range g.servers {
 		if s.Required && !s.source.Status().Up {
 			return "a required server is down; the log says which"
 		}

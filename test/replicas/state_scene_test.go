@@ -1,6 +1,7 @@
 package replicas
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -84,11 +85,21 @@ func (s *stateScene) run(code int, saying string, args ...string) string {
 // replica has an empty data folder.
 func (s *stateScene) replica() *harness.Proxy {
 	p := harness.Serve(s, s.config)
-	harness.Eventually(s, "the replica is ready", func() bool {
-		response, err := http.Get(p.URL + "/readyz")
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	})
+	s.awaitReadiness(p, "ready")
 	return p
+}
+
+func (s *stateScene) awaitReadiness(p *harness.Proxy, answer string) {
+	s.Helper()
+	harness.Eventually(s, "/readyz says "+answer, func() bool {
+		response, err := http.Get(p.URL + "/readyz")
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		body, _ := io.ReadAll(response.Body)
+		return string(body) == answer+"\n" && (response.StatusCode == http.StatusOK) == (answer == "ready")
+	})
 }
 
 func (s *stateScene) replicaWith(keys ...string) *harness.Proxy {

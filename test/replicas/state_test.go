@@ -118,13 +118,16 @@ func TestWhatNeedsNoSharedDecisionGoesOnWhilePostgreSQLIsAway(t *testing.T) {
 	s.run(1, "is down", "check")
 	s.run(1, "check that PostgreSQL runs", "keys", "list")
 
-	late := s.replica()
+	late := harness.Serve(t, s.config)
+	s.awaitReadiness(late, "waiting for the store")
+	s.awaitReadiness(running, "ready")
 	s.calls(late, s.stored, "a__free", "503")
 	s.calls(late, ana, "a__free", "cannot be checked")
 	s.calls(late, ana, "crm__echo", away)
 
 	s.db.Resume()
 	for _, p := range []*harness.Proxy{running, late} {
+		s.awaitReadiness(p, "ready")
 		s.comesTo(p, s.stored, "a__limited", "ok")
 		s.comesTo(p, ana, "crm__echo", "ok")
 		s.comesTo(p, ana, "a__new", "is held")
