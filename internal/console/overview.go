@@ -9,8 +9,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/patchbay-mcp/patchbay/internal/store"
 )
 
 // patience is how long a page waits for the store or the trail before it shows the rest without them.
@@ -45,15 +43,11 @@ func (c *Console) overview(r *request, counts map[string]*callCounts) (o overvie
 }
 
 func (c *Console) backlog(ctx context.Context) backlog {
-	approvals, err := c.Servers.Store.Approvals(ctx, store.Pending)
+	approvals, changes, err := c.Servers.Store.Backlog(ctx)
 	if err != nil {
 		return backlog{Error: err.Error()}
 	}
-	changes, err := c.Servers.Store.Changes(ctx)
-	if err != nil {
-		return backlog{Error: err.Error()}
-	}
-	return backlog{Approvals: len(approvals), PinChanges: len(changes)}
+	return backlog{Approvals: approvals, PinChanges: changes}
 }
 
 func (overview) Periods() []chartPeriod { return chartPeriods }

@@ -73,6 +73,10 @@ func (c *Console) runFromAPI(r *request) error {
 	} else if err != nil {
 		return err
 	}
+	// As in MCP, null stands for none.
+	if !wire.JSON(body.Arguments).Given() {
+		body.Arguments = nil
+	}
 	run, err := c.runTool(r, p.catalogItem, string(body.Arguments))
 	if err == nil {
 		writeJSON(r.w, http.StatusOK, run)

@@ -25,6 +25,7 @@ func approvalsGoOnce(t *testing.T, open func() *Store) {
 		return err
 	}))
 	all := must(s.Approvals(ctx, Pending))
+	same(t, "the backlog", backlogOf(t, s), [2]int{len(all), 0})
 	if len(all) != 1 {
 		t.Fatalf("got %v", all)
 	}
@@ -44,6 +45,7 @@ func approvalsGoOnce(t *testing.T, open func() *Store) {
 	want.State, want.By, want.Reason = Approved, "bo", odd
 	same(t, "the request", must(s.Approval(ctx, want.ID)), want)
 	same(t, "pending, and all", [2]int{len(must(s.Approvals(ctx, Pending))), len(must(s.Approvals(ctx, "")))}, [2]int{0, 1})
+	same(t, "the backlog once decided", backlogOf(t, s), [2]int{})
 	same(t, "spent by another waiter", s.SpendApproval(ctx, want.ID, "other"), ErrNoApproval)
 	same(t, "uses", 1, race(t, open, ErrNoApproval, func(s *Store, _ int) error { return s.SpendApproval(ctx, want.ID, want.Waiter) }))
 }
@@ -79,6 +81,7 @@ func pinsAreAccepted(t *testing.T, open func() *Store) {
 
 	seen := Change{Server: "crm", Tool: odd, Digest: "3", Pinned: "1" + odd, Current: "3" + odd}
 	same(t, "reviewed", must(open().ReviewChanges(ctx, "")), []Change{seen})
+	same(t, "the backlog", backlogOf(t, s), [2]int{0, 1})
 	revise(t, s, "crm", PinEdit{Changes: []Pin{samplePin("C", "4", Unaccepted)}})
 	if err := s.AcceptChanges(ctx, "crm", func(all []Change) ([]Change, error) { return all, errLost }); !errors.Is(err, errLost) {
 		t.Errorf("a choice that failed: %v", err)
@@ -103,4 +106,10 @@ func pinsHaveOneWriter(t *testing.T, open func() *Store) {
 		})
 	})
 	same(t, "originals", len(must(open().Definitions(t.Context(), "crm"))), 1)
+}
+
+func backlogOf(t *testing.T, s *Store) [2]int {
+	approvals, changes, err := s.Backlog(t.Context())
+	noError(t, err)
+	return [2]int{approvals, changes}
 }

@@ -118,6 +118,7 @@ func TestAFormMadeFromTheSchemaRunsTheTool(t *testing.T) {
 	t.Parallel()
 	server := &peer.Server{Revision: wire.Modern, Tools: map[string]peer.Tool{
 		"order": {Members: orderSchema, Run: peer.Echo.Run},
+		"bare":  peer.Echo,
 		"loop":  {Members: `{"inputSchema":{"type":"object","properties":{"a":{"$ref":"#/properties/a"},"b":{"$ref":"other.json#/b"},"c":true}}}`},
 	}}
 	proxy := awaitReady(t, harness.Serve(t, Map{"auth": team(), "servers": Map{"a": harness.Entry(t, "http", server, nil)}}))
@@ -148,6 +149,10 @@ func TestAFormMadeFromTheSchemaRunsTheTool(t *testing.T) {
 	expect.Mentions(t, "raw JSON", words(admin.post(path, url.Values{"arguments": {`{"id":1,"body":""}`}}).body), `Result ok`)
 	byAPI := wire.JSON(admin.api(http.MethodPost, "/api/catalog/tool?name=a__order", `{"arguments":{"id":9007199254740993}}`).ok().body)
 	expect.Equal(t, "by the API", peer.TextOf(byAPI.Get("result")), `{"id":9007199254740993}`)
+	for _, body := range []wire.JSON{``, `{}`, `{"arguments":null}`} {
+		byAPI = wire.JSON(admin.api(http.MethodPost, "/api/catalog/tool?name=a__bare", body).ok().body)
+		expect.Equal(t, "no arguments, as "+string(body), peer.TextOf(byAPI.Get("result")), `{}`)
+	}
 }
 
 func TestOnlyRasterImagesOfAResultAreShown(t *testing.T) {
