@@ -2,36 +2,26 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"flag"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
-	"sync"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
-	toolName   = "echo"
 	serverInfo = `{"name":"bench","version":"1"}`
 	// listChanged makes a proxy watch for changes, as it would on a real server.
 	capabilities = `"capabilities":{"tools":{"listChanged":true}}`
 	cacheHints   = `,"ttlMs":3600000,"cacheScope":"public"`
-	toolList     = `"tools":[{"name":"` + toolName + `","description":"Returns its text, with 1 MiB more if large.","inputSchema":` +
-		`{"type":"object","properties":{"text":{"type":"string"},"large":{"type":"boolean"}},"required":["text"]}}]`
 )
 
-// filler is the inside of a JSON string: 1 MiB of lines, with escapes as a file's text has them.
-var filler = sync.OnceValue(func() []byte {
-	const line = `A line of a \"large\" result, as a tool that reads files gives\n`
-	return bytes.Repeat([]byte(line), 1<<20/len(line))
-})
-
-var lists = map[string]string{
-	"tools/list":               toolList,
+var emptyLists = map[string]string{
 	"prompts/list":             `"prompts":[]`,
 	"resources/list":           `"resources":[]`,
 	"resources/templates/list": `"resourceTemplates":[]`,
@@ -46,6 +36,7 @@ type request struct {
 		Arguments struct {
 			Text  jsontext.Value `json:"text"`
 			Large bool           `json:"large"`
+			Image bool           `json:"image"`
 		} `json:"arguments"`
 		Notifications struct {
 			Tools bool `json:"toolsListChanged"`
@@ -96,6 +87,8 @@ func (a answer) writeTo(w io.Writer, before, after string) {
 type backend struct {
 	era    era
 	stream bool
+	// tools is the array that it lists.
+	tools string
 }
 
 func runBackend(ctx context.Context, args []string, out io.Writer) error {
@@ -103,17 +96,24 @@ func runBackend(ctx context.Context, args []string, out io.Writer) error {
 	protocol := flags.String("protocol", string(modern), "the revision to speak")
 	stdio := flags.Bool("stdio", false, "serve on stdin and stdout instead of HTTP")
 	stream := flags.Bool("sse", false, "answer HTTP requests with event streams")
+	servers := flags.Int("servers", 1, "how many HTTP servers to be, each on a port of its own")
+	tools := flags.Int("tools", 1, "the tools of each")
 	if err := parseFlags(flags, args); err != nil {
 		return err
 	}
-	b := backend{era: era(*protocol), stream: *stream}
+	b := backend{era: era(*protocol), stream: *stream, tools: toolList(0, *tools)}
 	if b.era != legacy && b.era != modern {
 		return fmt.Errorf("%w: -protocol is %s or %s", errUsage, legacy, modern)
 	}
 	if *stdio {
 		return untilDone(ctx, func() error { return b.serveLines(os.Stdin, out) })
 	}
-	return serveRole(ctx, b, out)
+	var handlers []http.Handler
+	for i := range *servers {
+		b.tools = toolList(i, *tools)
+		handlers = append(handlers, b)
+	}
+	return serveRole(ctx, handlers, out)
 }
 
 func (b backend) answer(r *request) answer {
@@ -125,16 +125,20 @@ func (b backend) answer(r *request) answer {
 		}
 	}
 	switch text := r.Params.Arguments.Text; {
-	case r.Method == "tools/call" && r.Params.Name == toolName && text.Kind() == '"':
+	case r.Method == "tools/call" && strings.HasPrefix(r.Params.Name, toolName) && text.Kind() == '"':
 		a := r.result(kind + `"content":[{"type":"text","text":` + string(text[:len(text)-1]))
-		if a.tail = `"}]}}`; r.Params.Arguments.Large {
+		if a.tail = `"}]}}`; r.Params.Arguments.Image {
+			a.head, a.bulk = a.head+`"},{"type":"image","mimeType":"image/png","data":"`, picture()
+		} else if r.Params.Arguments.Large {
 			a.bulk = filler()
 		}
 		return a
 	case r.Method == "tools/call":
-		return r.refusal(invalidParams, "the one tool is "+toolName+", and it needs a text")
-	case lists[r.Method] != "":
-		return r.result(kind + lists[r.Method] + hints)
+		return r.refusal(invalidParams, "each tool's name begins with "+toolName+", and it needs a text")
+	case r.Method == "tools/list":
+		return r.result(kind + `"tools":` + b.tools + hints)
+	case emptyLists[r.Method] != "":
+		return r.result(kind + emptyLists[r.Method] + hints)
 	case b.era == legacy && r.Method == "initialize":
 		return r.result(`"protocolVersion":"` + string(legacy) + `",` + capabilities + `,"serverInfo":` + serverInfo)
 	case b.era == legacy && r.Method == "ping":

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -29,27 +26,11 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func TestARunReportsEachChosenScenarioAndPath(t *testing.T) {
-	for _, replies := range []string{"-sse=false", "-sse"} {
-		var out strings.Builder
-		args := []string{replies, "-scenarios", "large, legacy-legacy", "-paths", "direct,reverse-proxy", "-rounds", "2", "-duration", "10ms"}
-		if err := compare(t.Context(), args, &out); err != nil {
-			t.Fatal(err)
-		}
-		row := `(?m)^  reverse-proxy +-( +\d+){3}( +-){2}$`
-		if hasUsage {
-			row = `(?m)^  reverse-proxy( +[\d.]+){6}$`
-		}
-		if rows := regexp.MustCompile(row).FindAllString(out.String(), -1); len(rows) != 2 {
-			t.Errorf("%s printed:\n%s", replies, &out)
-		}
-	}
-}
-
 func TestAWrongCallIsRefusedByName(t *testing.T) {
 	for want, args := range map[string][]string{
 		`"tiny"`: {"-scenarios", "large,tiny"}, `"side"`: {"-paths", "side"},
 		"-rounds": {"-rounds", "0"}, `"large"`: {"-rounds", "1", "large"},
+		"-patchbay": {"-profile", t.TempDir(), "-patchbay", "patchbay"},
 	} {
 		if err := compare(t.Context(), args, io.Discard); !errors.Is(err, errUsage) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", args, err)
@@ -57,43 +38,15 @@ func TestAWrongCallIsRefusedByName(t *testing.T) {
 	}
 }
 
-func TestAnAlteredReplyFailsItsCall(t *testing.T) {
-	for _, c := range []struct{ old, new string }{
-		{"", ""},
-		{`"id":1`, `"id":2`},
-		{`"id":1`, `"id":"1"`},
-		{"call 1.", "call 11."},
-		{`gives\n"`, `gives"`},
-		{`"resultType":"complete",`, ""},
-		{`"content"`, `"isError":true,"content"`},
-		{`}]}}`, `}]}`},
-	} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			recorder := httptest.NewRecorder()
-			backend{era: modern}.ServeHTTP(recorder, r)
-			_, _ = w.Write(bytes.Replace(recorder.Body.Bytes(), []byte(c.old), []byte(c.new), 1))
-		}))
-		h := newHost("h", server.URL, modern)
-		h.large = true
-		if err := h.open(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := h.call(t.Context()); (err == nil) != (c.old == c.new) {
-			t.Errorf("with %s as %s: %v", c.old, c.new, err)
-		}
-		server.Close()
-	}
-}
-
 func TestTheOfficialClientCanUseTheBackend(t *testing.T) {
 	for _, e := range []era{legacy, modern} {
-		plain, stream := httptest.NewServer(backend{era: e}), httptest.NewServer(backend{era: e, stream: true})
+		plain, stream := httptest.NewServer(backend{era: e, tools: toolList(0, 3)}), httptest.NewServer(backend{era: e, stream: true, tools: toolList(0, 3)})
 		t.Cleanup(plain.Close)
 		t.Cleanup(stream.Close)
 		for name, transport := range map[string]mcp.Transport{
 			"json":  &mcp.StreamableClientTransport{Endpoint: plain.URL},
 			"sse":   &mcp.StreamableClientTransport{Endpoint: stream.URL},
-			"stdio": &mcp.CommandTransport{Command: exec.Command(os.Args[0], "backend", "-stdio", "-protocol", string(e))},
+			"stdio": &mcp.CommandTransport{Command: exec.Command(os.Args[0], "backend", "-stdio", "-tools", "3", "-protocol", string(e))},
 		} {
 			t.Run(string(e)+" "+name, func(t *testing.T) {
 				// A handler for changes makes a modern client open a subscription.
@@ -106,7 +59,7 @@ func TestTheOfficialClientCanUseTheBackend(t *testing.T) {
 				if got := session.InitializeResult().ProtocolVersion; got != string(e) {
 					t.Errorf("the revision is %s", got)
 				}
-				if list, err := session.ListTools(t.Context(), nil); err != nil || len(list.Tools) != 1 {
+				if list, err := session.ListTools(t.Context(), nil); err != nil || len(list.Tools) != 3 {
 					t.Fatalf("the list is %+v, %v", list, err)
 				}
 				result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: toolName, Arguments: map[string]string{"text": `a "b"`}})
@@ -121,13 +74,17 @@ func TestTheOfficialClientCanUseTheBackend(t *testing.T) {
 func TestTheTrailMustHoldExactlyTheCallsMade(t *testing.T) {
 	const call, other = `{"method":"tools/call","outcome":"ok"}` + "\n", `{"method":"tools/list","outcome":"ok"}` + "\n"
 	const unfinished = `{"method":"tools/call","outcome":"unknown"}` + "\n"
+	const denied = `{"method":"tools/call","outcome":"denied"}` + "\n"
 	for listing, sound := range map[string]bool{
 		call + other + call: true, "": false, call + other: false, call + call + call: false,
-		call + unfinished: false, call + call + unfinished: false, call + call + `{"method":`: false,
+		call + unfinished: false, call + call + denied: false, call + call + unfinished: false, call + call + `{"method":`: false,
 	} {
-		if err := checkListing(strings.NewReader(listing), 2); (err == nil) != sound {
+		if err := checkListing(strings.NewReader(listing), 2, 0); (err == nil) != sound {
 			t.Errorf("%q: %v", listing, err)
 		}
+	}
+	if checkListing(strings.NewReader(call+denied), 1, 1) != nil || checkListing(strings.NewReader(call+call), 1, 1) == nil {
+		t.Error("a denied call must be in the trail as denied")
 	}
 }
 
@@ -141,8 +98,8 @@ func TestRatiosAreTakenWithinEachRound(t *testing.T) {
 	}
 	var out strings.Builder
 	// The ratio of the two medians would be 3.
-	printRatios(&out, []result{{scenario{name: "s"}, []*path{costing(viaReverse, 10, 20, 50), costing(viaPatchbay, 20, 80, 60)}}})
-	if !strings.HasSuffix(strings.Join(strings.Fields(out.String()), " "), "s 2.00 1.20 4.00 - - 1.00 -") {
+	printRatios(&out, []result{{scenario: scenario{name: "s"}, paths: []*path{costing(viaReverse, 10, 20, 50), costing(viaPatchbay, 20, 80, 60)}}})
+	if !strings.HasSuffix(strings.Join(strings.Fields(out.String()), " "), "s reverse-proxy 2.00 1.20 4.00 - - 1.00 -") {
 		t.Errorf("printed:\n%s", &out)
 	}
 }

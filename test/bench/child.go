@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// child is a process that serves HTTP at url.
+// child is a process that serves HTTP at url. One that stands for many servers has their URLs there, with spaces between.
 type child struct {
 	name, url string
 	cmd       *exec.Cmd
@@ -93,17 +93,21 @@ func startServing(role string, cmd *exec.Cmd) (*child, error) {
 	return c, nil
 }
 
-// serveRole prints a loopback URL and serves there until stdin ends, so that it cannot outlive its parent.
-func serveRole(ctx context.Context, handler http.Handler, out io.Writer) error {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
+// serveRole prints a loopback URL for each handler and serves there until stdin ends, so that it cannot outlive its parent.
+func serveRole(ctx context.Context, handlers []http.Handler, out io.Writer) error {
+	var urls []string
+	jobs := []func() error{func() error { _, err := io.Copy(io.Discard, os.Stdin); return err }}
+	for _, handler := range handlers {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		urls = append(urls, "http://"+listener.Addr().String())
+		jobs = append(jobs, func() error { return http.Serve(listener, handler) })
 	}
-	defer listener.Close()
-	fmt.Fprintf(out, "http://%s\n", listener.Addr())
-	return untilDone(ctx,
-		func() error { return http.Serve(listener, handler) },
-		func() error { _, err := io.Copy(io.Discard, os.Stdin); return err })
+	fmt.Fprintln(out, strings.Join(urls, " "))
+	return untilDone(ctx, jobs...)
 }
 
 // untilDone waits for one of the jobs or for ctx. The others end with the process.

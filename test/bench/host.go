@@ -23,9 +23,12 @@ const (
 // host is an MCP client on one HTTP connection. It shares no code with the
 // proxy, so that a fault there cannot hide itself.
 type host struct {
-	name, url, tool string
-	era             era
-	large           bool
+	name, url string
+	era       era
+	bulk      bulk
+	// tools are called in turn, from the one after the first skip.
+	tools []string
+	skip  int
 
 	client *http.Client
 	header http.Header
@@ -43,13 +46,14 @@ type reply struct {
 		IsError         bool   `json:"isError"`
 		Content         []struct {
 			Text jsontext.Value `json:"text"`
+			Data jsontext.Value `json:"data"`
 		} `json:"content"`
 	} `json:"result"`
 }
 
 func newHost(name, url string, e era) *host {
 	return &host{
-		name: name, url: url, era: e, tool: toolName,
+		name: name, url: url, era: e, tools: []string{toolName},
 		client: &http.Client{Transport: &http.Transport{MaxConnsPerHost: 1, DisableCompression: true}},
 		header: http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}},
 	}
@@ -59,8 +63,6 @@ func newHost(name, url string, e era) *host {
 func (h *host) open(ctx context.Context) error {
 	if h.era == modern {
 		h.header.Set("Mcp-Protocol-Version", string(modern))
-		h.header.Set("Mcp-Method", "tools/call")
-		h.header.Set("Mcp-Name", h.tool)
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -82,17 +84,29 @@ func (h *host) open(ctx context.Context) error {
 	return err
 }
 
+func (h *host) nextID() string {
+	h.lastID++
+	return strconv.Itoa(h.lastID)
+}
+
+// callRequest returns a call of the next tool, and sets the headers that go with it.
+func (h *host) callRequest(id, text string) string {
+	tool, meta := h.tools[(h.skip+h.lastID)%len(h.tools)], ""
+	if h.era == modern {
+		meta = "," + modernMeta
+		h.header.Set("Mcp-Method", "tools/call")
+		h.header.Set("Mcp-Name", tool)
+	}
+	return `{"jsonrpc":"2.0","id":` + id + `,"method":"tools/call","params":{"name":"` + tool +
+		`","arguments":{"text":"` + text + `",` + h.bulk.argument() + `}` + meta + `}}`
+}
+
 // call makes one tool call, with a text that no other call has. The time that
 // it returns ends with the reply's last byte, before the check.
 func (h *host) call(ctx context.Context) (time.Duration, error) {
-	h.lastID++
-	id := strconv.Itoa(h.lastID)
-	text, meta := h.name+" call "+id+".", ""
-	if h.era == modern {
-		meta = "," + modernMeta
-	}
-	request := `{"jsonrpc":"2.0","id":` + id + `,"method":"tools/call","params":{"name":"` + h.tool +
-		`","arguments":{"text":"` + text + `","large":` + strconv.FormatBool(h.large) + `}` + meta + `}}`
+	id := h.nextID()
+	text := h.name + " call " + id + "."
+	request := h.callRequest(id, text)
 	began := time.Now()
 	header, err := h.post(ctx, http.StatusOK, request)
 	latency := time.Since(began)
@@ -153,17 +167,25 @@ func (h *host) read(header http.Header) error {
 
 // answers reports whether h.reply has the call's id, its era's form and, byte for byte, its text.
 func (h *host) answers(id, text string) bool {
-	var bulk []byte
 	result, resultType := h.reply.Result, ""
 	if h.era == modern {
 		resultType = "complete"
 	}
-	if h.large {
-		bulk = filler()
-	}
-	if string(h.reply.ID) != id || result.ResultType != resultType || result.IsError || len(result.Content) != 1 {
+	if string(h.reply.ID) != id || result.ResultType != resultType || result.IsError {
 		return false
 	}
-	rest, ok := bytes.CutPrefix(result.Content[0].Text, []byte(`"`+text))
-	return ok && bytes.Equal(bytes.TrimSuffix(rest, []byte(`"`)), bulk)
+	switch content := result.Content; h.bulk {
+	case imageBulk:
+		return len(content) == 2 && spells(content[0].Text, text, nil) && spells(content[1].Data, "", picture())
+	case textBulk:
+		return len(content) == 1 && spells(content[0].Text, text, filler())
+	default:
+		return len(content) == 1 && spells(content[0].Text, text, nil)
+	}
+}
+
+// spells reports whether value is the JSON string that is written as head and then rest.
+func spells(value jsontext.Value, head string, rest []byte) bool {
+	after, ok := bytes.CutPrefix(value, []byte(`"`+head))
+	return ok && bytes.Equal(bytes.TrimSuffix(after, []byte(`"`)), rest)
 }

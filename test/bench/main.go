@@ -20,9 +20,10 @@ type command func(ctx context.Context, args []string, out io.Writer) error
 
 // commands holds compare, the default, and the roles in which it starts this program again.
 var commands = map[string]command{
-	"compare": compare,
-	"soak":    soak,
-	"backend": runBackend,
+	"compare":   compare,
+	"soak":      soak,
+	"backend":   runBackend,
+	subjectRole: runSubject,
 }
 
 // errUsage marks a wrong call.

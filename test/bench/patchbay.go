@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -16,7 +15,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // build builds one of the module's programs without cgo, as the proxy is released.
@@ -41,24 +39,43 @@ type serverEntry struct {
 	Isolation string   `json:"isolation,omitempty"`
 }
 
+// settings is Patchbay's configuration, and the variables that go with it.
+type settings struct {
+	Servers map[string]serverEntry `json:"servers"`
+	Auth    authEntry              `json:"auth,omitzero"`
+	Policy  policyEntry            `json:"policy,omitzero"`
+	Env     []string               `json:"-"`
+}
+
 // patchbay is a `patchbay serve` whose configuration, data and log are in one folder.
 type patchbay struct {
 	*child
-	binary, folder string
+	// program is the binary, and the arguments that come before Patchbay's own.
+	program []string
+	folder  string
+	began   time.Time
+	// reporter is its input, where the program is this one in its subjectRole.
+	reporter io.Writer
 }
 
 func (p *patchbay) file(name string) string { return filepath.Join(p.folder, name) }
 
-// command leaves out the caller's PATCHBAY_* variables, so that the defaults are what is measured.
+// plainEnvironment leaves out the caller's settings for Patchbay, so that the defaults are what is measured.
+func plainEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PATCHBAY_") || strings.HasPrefix(v, "OTEL_") })
+}
+
 func (p *patchbay) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, p.binary, append(args, "--config", p.file("patchbay.json"), "--data-dir", p.file("data"))...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PATCHBAY_") })
+	args = slices.Concat(p.program[1:], args, []string{"--config", p.file("patchbay.json"), "--data-dir", p.file("data")})
+	cmd := exec.CommandContext(ctx, p.program[0], args...)
+	cmd.Env = plainEnvironment()
 	return cmd
 }
 
-func startPatchbay(ctx context.Context, binary, folder string, servers map[string]serverEntry) (*patchbay, error) {
-	p := &patchbay{binary: binary, folder: folder}
-	config, err := json.Marshal(map[string]map[string]serverEntry{"servers": servers})
+// launchPatchbay returns once the process listens, which may be before it is ready.
+func launchPatchbay(ctx context.Context, program []string, folder string, s settings) (*patchbay, error) {
+	p := &patchbay{program: program, folder: folder}
+	config, err := json.Marshal(s, json.Deterministic(true))
 	if err := errors.Join(err, os.MkdirAll(folder, 0o700), os.WriteFile(p.file("patchbay.json"), config, 0o600)); err != nil {
 		return nil, err
 	}
@@ -67,102 +84,67 @@ func startPatchbay(ctx context.Context, binary, folder string, servers map[strin
 		return nil, err
 	}
 	defer log.Close()
-	address, err := freeAddress()
-	if err != nil {
-		return nil, err
-	}
 	// It must end by stop, which lets it end its own children.
-	cmd := p.command(context.WithoutCancel(ctx), "serve", "--listen", address)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd := p.command(context.WithoutCancel(ctx), "serve", "--listen", "127.0.0.1:0")
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Env, s.Env...), log, log
+	if slices.Contains(program[1:], subjectRole) {
+		if p.reporter, err = attachReporter(cmd); err != nil {
+			return nil, err
+		}
+	}
+	p.began = time.Now()
 	if p.child, err = startChild("patchbay", cmd, func() error { return cmd.Process.Signal(os.Interrupt) }); err != nil {
 		return nil, err
 	}
-	p.url = "http://" + address
-	if err := p.awaitReady(ctx); err != nil {
+	address, err := p.awaitLine(ctx, serving)
+	if err != nil {
 		return nil, p.withLog(errors.Join(err, p.stop()))
 	}
+	p.url = "http://" + strings.TrimSuffix(address, endpoint)
 	return p, nil
 }
 
-func freeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
+// awaitLine returns what follows part in the first line of output that holds it.
+func (p *patchbay) awaitLine(ctx context.Context, part string) (rest string, _ error) {
+	err := p.poll(ctx, fmt.Sprintf("it to print %q", part), func(context.Context) (whole bool) {
+		log, _ := os.ReadFile(p.file("log")) // withLog reports a log that cannot be read
+		_, rest, _ = strings.Cut(string(log), part)
+		rest, _, whole = strings.Cut(rest, "\n")
+		return whole
+	})
+	return rest, err
 }
 
 func (p *patchbay) awaitReady(ctx context.Context) error {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	return p.poll(ctx, "/readyz", func(ctx context.Context) bool {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url+"/readyz", nil)
+		if err != nil {
+			return false
+		}
+		response, err := client.Do(request)
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+}
+
+// poll tries every millisecond, since it also times the start.
+func (p *patchbay) poll(ctx context.Context, what string, done func(context.Context) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url+"/readyz", nil)
-	if err != nil {
-		return err
-	}
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-	for {
-		if response, err := client.Do(request); err == nil {
-			response.Body.Close()
-			if response.StatusCode == http.StatusOK {
-				return nil
-			}
-		}
+	for !done(ctx) {
 		select {
 		case <-p.exited:
-			return errors.New("it ended before it was ready")
+			return fmt.Errorf("waiting for %s: Patchbay has ended", what)
 		case <-ctx.Done():
-			return fmt.Errorf("waiting for /readyz: %w", ctx.Err())
-		case <-time.After(10 * time.Millisecond):
+			return fmt.Errorf("waiting for %s: %w", what, ctx.Err())
+		case <-time.After(time.Millisecond):
 		}
 	}
+	return nil
 }
 
 // withLog adds the end of the proxy's output to an error.
 func (p *patchbay) withLog(err error) error {
 	log, readErr := os.ReadFile(p.file("log"))
 	return errors.Join(err, readErr, fmt.Errorf("the end of Patchbay's output:\n%s", log[max(0, len(log)-2000):]))
-}
-
-// checkTrail fails unless the audit trail holds exactly the calls that were made.
-func (p *patchbay) checkTrail(ctx context.Context, made int) error {
-	cmd := p.command(ctx, "audit", "list", "--json", "--limit", "0")
-	cmd.Stderr = os.Stderr
-	listing, err := cmd.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	err = checkListing(listing, made)
-	listing.Close()
-	if err := errors.Join(err, cmd.Wait()); err != nil {
-		return fmt.Errorf("patchbay audit list: %w", err)
-	}
-	return nil
-}
-
-func checkListing(listing io.Reader, made int) error {
-	calls, good := 0, 0
-	for decoder := jsontext.NewDecoder(listing); ; {
-		var record struct {
-			Method  string `json:"method"`
-			Outcome string `json:"outcome"`
-		}
-		if err := json.UnmarshalDecode(decoder, &record); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
-		}
-		if record.Method == "tools/call" {
-			calls++
-			if record.Outcome == "ok" {
-				good++
-			}
-		}
-	}
-	if calls != made || good != made {
-		return fmt.Errorf("%d calls were answered, but the trail holds %d, of which %d are ok", made, calls, good)
-	}
-	return nil
 }

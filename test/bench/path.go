@@ -15,21 +15,33 @@ const (
 	direct      = "direct"
 	viaReverse  = "reverse-proxy"
 	viaPatchbay = "patchbay"
+	// fromMemory takes the reverse proxy's place where the hosts ask for a list.
+	fromMemory = "from-memory"
+	// viaTenth takes it where the question is how Patchbay scales.
+	viaTenth = "patchbay-tenth"
 )
 
+// pathNames are those that a user chooses among.
 var pathNames = []string{direct, viaReverse, viaPatchbay}
 
 // path is one of those ways, with its hosts and what was measured on it.
 type path struct {
-	name, url, tool string
+	name, url string
+	tools     []string
 	// middle is the process between the hosts and the server, if there is one.
 	middle *child
-	hosts  []*host
+	// patchbay is that process too, where it is one.
+	patchbay *patchbay
+	hosts    []*host
+	// listing is what the hosts ask for in place of calls, if anything.
+	listing *listing
+	idlers  *idlers
 
 	// calls counts those of the warm-up too.
-	calls        int
-	turns        []turn
-	idle, latest usage
+	calls int
+	turns []turn
+	// idle is read before any host connects, and rested once the idlers have, before the load.
+	idle, rested, latest usage
 }
 
 // turn is a path's share of one round.
@@ -42,22 +54,38 @@ type turn struct {
 type usage struct {
 	cpu            time.Duration
 	resident, peak int64
+	// anonymous and mapped are the parts of resident that have no file behind them, and that have one.
+	anonymous, mapped int64
 }
 
+// connect opens the hosts that make the load.
 func (p *path) connect(ctx context.Context, s scenario) error {
-	if err := p.account(); err != nil {
-		return err
-	}
-	p.idle = p.latest
 	for i := range s.connections {
 		h := newHost(fmt.Sprintf("%s-%d", p.name, i), p.url+endpoint, s.host)
 		p.hosts = append(p.hosts, h)
-		h.tool, h.large = p.tool, s.large
-		if err := h.open(ctx); err != nil {
+		h.tools, h.skip, h.bulk = p.tools, i*len(p.tools)/s.connections, s.bulk
+		if s.guarded {
+			h.header.Set("Authorization", "Bearer "+keyOf(i))
+		}
+		if p.name == fromMemory { // it has no handshake
+			h.header = p.listing.header.Clone()
+		} else if err := h.open(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// rest lets the middle process come to rest, and reads its size.
+func (p *path) rest(ctx context.Context, moment time.Duration) error {
+	if p.patchbay != nil {
+		if err := wait(ctx, moment); err != nil {
+			return err
+		}
+	}
+	err := p.account()
+	p.rested = p.latest
+	return err
 }
 
 // account charges the middle process's CPU time since the last reading to the latest turn.
@@ -79,8 +107,15 @@ func (p *path) account() error {
 // patience is how long past its turn a call may take before it counts as unanswered.
 const patience = 30 * time.Second
 
-// load has each host make one call after another. A call under way at the end is finished.
-func (p *path) load(ctx context.Context, length time.Duration) (turn, error) {
+func (p *path) ask(ctx context.Context, h *host) (time.Duration, error) {
+	if p.listing != nil {
+		return p.listing.fetch(ctx, h)
+	}
+	return h.call(ctx)
+}
+
+// load has each host make one call after another, for length and at least so many times. A call under way at the end is finished.
+func (p *path) load(ctx context.Context, length time.Duration, least int) (turn, error) {
 	ctx, cancel := context.WithTimeout(ctx, length+patience)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
@@ -89,8 +124,8 @@ func (p *path) load(ctx context.Context, length time.Duration) (turn, error) {
 	for i, h := range p.hosts {
 		group.Go(func() error {
 			for {
-				latency, err := h.call(ctx)
-				if perHost[i] = append(perHost[i], latency); err != nil || time.Since(began) >= length {
+				latency, err := p.ask(ctx, h)
+				if perHost[i] = append(perHost[i], latency); err != nil || time.Since(began) >= length && len(perHost[i]) >= least {
 					return err
 				}
 			}

@@ -10,19 +10,6 @@ import (
 	"time"
 )
 
-// result is a scenario whose rounds are done and whose checks have passed.
-type result struct {
-	scenario scenario
-	paths    []*path
-}
-
-func (r result) path(name string) *path {
-	if i := slices.IndexFunc(r.paths, func(p *path) bool { return p.name == name }); i >= 0 {
-		return r.paths[i]
-	}
-	return nil
-}
-
 // A measure reads one figure from a turn. Zero stands for one that is not known.
 type measure func(turn) float64
 
@@ -53,7 +40,7 @@ func (m measure) ratios(p, base *path) []float64 {
 }
 
 func ratio(a, b float64) float64 {
-	if b == 0 {
+	if b <= 0 {
 		return 0
 	}
 	return a / b
@@ -86,6 +73,9 @@ func printSetting(out io.Writer, c comparison) {
 	}
 	fmt.Fprintf(out, "%s, %s/%s, %d CPUs. Rounds: %d, of %s a path; figures are their medians. HTTP servers answer with %s.\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), c.rounds, c.turn, replies)
+	if c.profiles != "" {
+		fmt.Fprintf(out, "Profiles go to %s. Patchbay runs inside this program, under the profiler, so these figures are not a release's.\n", c.profiles)
+	}
 	if !hasUsage {
 		fmt.Fprintf(out, "CPU time and memory are not measured on %s; run on Linux for those.\n", runtime.GOOS)
 	}
@@ -93,38 +83,74 @@ func printSetting(out io.Writer, c comparison) {
 
 func (r result) print(out io.Writer) {
 	fmt.Fprintf(out, "\n%s\n", r.scenario)
-	rows := [][]string{{"path", "CPU µs/call", "p50 µs", "p99 µs", "calls/s", "idle MiB", "peak MiB"}}
+	if r.scenario.start {
+		r.printStarts(out)
+		return
+	}
+	rows := [][]string{{"path", "CPU µs/call", "p50 µs", "p99 µs", "calls/s", "idle MiB", "anonymous", "file-backed", "peak MiB"}}
 	for _, p := range r.paths {
 		row := []string{p.name}
 		for _, m := range []measure{cpuPerCall, p50, p99, rate} {
 			row = append(row, cell("%.0f", median(m.of(p))))
 		}
-		rows = append(rows, append(row, cell("%.1f", mebibytes(p.idle.resident)), cell("%.1f", mebibytes(p.latest.peak))))
+		for _, size := range []int64{p.idle.resident, p.idle.anonymous, p.idle.mapped, p.latest.peak} {
+			row = append(row, cell("%.1f", mebibytes(size)))
+		}
+		rows = append(rows, row)
 	}
 	printTable(out, rows)
 	if p := r.path(viaPatchbay); p != nil {
+		r.printNotes(out, p)
+	}
+}
+
+func (r result) printStarts(out io.Writer) {
+	row := func(name string, ms []float64) []string {
+		return []string{name, cell("%.0f", median(ms)), cell("%.0f", slices.Min(ms)), cell("%.0f", slices.Max(ms))}
+	}
+	printTable(out, [][]string{{"data folder", "ms", "lowest", "highest"}, row("fresh", r.freshStarts), row("existing", r.laterStarts)})
+}
+
+// printNotes says what the checks found, and gives the figures that are the scenario's own.
+func (r result) printNotes(out io.Writer, p *path) {
+	s := r.scenario
+	if s.list {
+		fmt.Fprintf(out, "  All %d lists were the same %d KiB.\n", p.calls, (len(p.listing.head)+len(p.listing.tail))>>10)
+	} else {
 		fmt.Fprintf(out, "  The audit trail holds all %d calls.\n", p.calls)
+	}
+	if s.guarded {
+		fmt.Fprintf(out, "  The collector got %d spans. A call with no key and one that a rule denies were refused.\n", r.spans)
+	}
+	if hasUsage && s.bulk != noBulk {
+		fmt.Fprintf(out, "  The peak is %.1f MiB above the size before the load, with %d MiB in flight.\n", mebibytes(p.latest.peak-p.rested.resident), s.connections)
+	}
+	if hasUsage && s.scales() {
+		fmt.Fprintf(out, "  At rest, above an idle Patchbay with one server: %.1f MiB with %s, and %.1f MiB with %s.\n",
+			mebibytes(r.growth(viaPatchbay)), s.size, mebibytes(r.growth(viaTenth)), s.tenth)
 	}
 }
 
 func printRatios(out io.Writer, results []result) {
-	rows := [][]string{{"scenario", "CPU/call", "lowest", "highest", "p50", "p99", "calls/s", "peak memory"}}
+	rows := [][]string{{"scenario", "against", "CPU/call", "lowest", "highest", "p50", "p99", "calls/s", "peak memory"}}
 	for _, r := range results {
-		p, base := r.path(viaPatchbay), r.path(viaReverse)
+		p, base := r.path(viaPatchbay), r.yardstick()
 		if p == nil || base == nil {
-			return
+			continue
 		}
 		cpu := measure(cpuPerCall).ratios(p, base)
 		figures := []float64{median(cpu), slices.Min(cpu), slices.Max(cpu)}
 		for _, m := range []measure{p50, p99, rate} {
 			figures = append(figures, median(m.ratios(p, base)))
 		}
-		row := []string{r.scenario.name}
+		row := []string{r.scenario.name, base.name}
 		for _, figure := range append(figures, ratio(float64(p.latest.peak), float64(base.latest.peak))) {
 			row = append(row, cell("%.2f", figure))
 		}
 		rows = append(rows, row)
 	}
-	fmt.Fprintln(out, "\nPatchbay as a multiple of the reverse proxy")
-	printTable(out, rows)
+	if len(rows) > 1 {
+		fmt.Fprintln(out, "\nPatchbay as a multiple of its yardstick")
+		printTable(out, rows)
+	}
 }

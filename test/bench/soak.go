@@ -18,9 +18,6 @@ import (
 
 // soak runs a crowd through a storm, and fails if a call went wrong or the proxy kept something.
 func soak(ctx context.Context, args []string, out io.Writer) error {
-	if len(args) > 0 && args[0] == subjectRole {
-		return runSubject(args[1:], out)
-	}
 	o := crowd.Options{Bursts: 20, Pause: 6 * time.Second, Linger: 100 * time.Millisecond}
 	flags := flag.NewFlagSet("bench soak", flag.ExitOnError)
 	length := flags.Duration("duration", 10*time.Minute, "how long the hosts call")

@@ -8,32 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
-	"runtime/pprof"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/patchbay-mcp/patchbay/internal/cli"
-	"github.com/patchbay-mcp/patchbay/internal/process"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
-	"github.com/patchbay-mcp/patchbay/test/internal/peer"
-)
-
-// The proxy starts this program, or its test binary, as its stdio servers and as its guard.
-func init() {
-	peer.Relay()
-	if process.Guard() {
-		os.Exit(0)
-	}
-}
-
-const subjectRole = "proxy"
-
-// What the soak may write to its subject's stdin.
-const (
-	askFigures  = "figures"
-	askProfiles = "profiles"
 )
 
 // The parts of the subject's output that the soak waits for.
@@ -42,42 +21,7 @@ const (
 	started     = "Paste this into"
 	reloaded    = "config reloaded"
 	notReloaded = "the config was not reloaded"
-	measured    = "soak figures: "
 )
-
-// runSubject is Patchbay's own command line, and a reporter that the released binary does not have.
-func runSubject(args []string, out io.Writer) error {
-	go func() {
-		for asked := bufio.NewScanner(os.Stdin); asked.Scan(); {
-			// The second collection empties the pools.
-			runtime.GC()
-			runtime.GC()
-			var memory runtime.MemStats
-			runtime.ReadMemStats(&memory)
-			if asked.Text() == askProfiles {
-				writeProfile("goroutine")
-				writeProfile("heap")
-			}
-			fmt.Fprintf(out, "%s%d %d\n", measured, runtime.NumGoroutine(), memory.HeapAlloc)
-		}
-		os.Exit(1) // the soak has gone
-	}()
-	os.Args = append(os.Args[:1], args...)
-	if code := cli.Main(); code != 0 {
-		return fmt.Errorf("patchbay ended with status %d", code)
-	}
-	return nil
-}
-
-func writeProfile(name string) {
-	file, err := os.Create(name + ".txt")
-	if err == nil {
-		err = errors.Join(pprof.Lookup(name).WriteTo(file, 1), file.Close())
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-	}
-}
 
 // subject is the proxy under the soak: this program again, in a process of its own.
 type subject struct {
@@ -94,8 +38,8 @@ func startSubject(folder string, config wire.JSON) (*subject, error) {
 	if err := errors.Join(err, s.configure(config)); err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(self, "soak", subjectRole, "serve", "--listen", "127.0.0.1:0", "--config", s.config, "--data-dir", filepath.Join(folder, "data"))
-	cmd.Dir, cmd.Env = folder, slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PATCHBAY_") })
+	cmd := exec.Command(self, subjectRole, "serve", "--listen", "127.0.0.1:0", "--config", s.config, "--data-dir", filepath.Join(folder, "data"))
+	cmd.Dir, cmd.Env = folder, plainEnvironment()
 	log, err := os.Create(filepath.Join(folder, "log"))
 	if err != nil {
 		return nil, err

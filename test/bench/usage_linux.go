@@ -24,7 +24,7 @@ func usageOf(pid int) (usage, error) {
 		return usage{}, err
 	}
 	u := usage{cpu: time.Duration(clock.Nano())}
-	for field, size := range map[string]*int64{"VmRSS:": &u.resident, "VmHWM:": &u.peak} {
+	for field, size := range map[string]*int64{"VmRSS:": &u.resident, "VmHWM:": &u.peak, "RssAnon:": &u.anonymous, "RssFile:": &u.mapped} {
 		_, rest, _ := strings.Cut(string(status), field)
 		if _, err := fmt.Sscan(rest, size); err != nil {
 			return usage{}, fmt.Errorf("%s %w", field, err)
@@ -32,4 +32,16 @@ func usageOf(pid int) (usage, error) {
 		*size <<= 10
 	}
 	return u, nil
+}
+
+// checkDescriptors fails unless a process may open so many files. Go has raised the soft limit to the hard one.
+func checkDescriptors(needed int) error {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return err
+	}
+	if limit.Cur < uint64(needed) {
+		return fmt.Errorf("this needs %d file descriptors, and the limit is %d; raise it (ulimit -Hn), or leave the scenario out with -scenarios", needed, limit.Cur)
+	}
+	return nil
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"math"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -21,7 +23,13 @@ func TestCPUTimeAgreesWithTheKernelsOtherAccount(t *testing.T) {
 	if after := spent() + 2*time.Microsecond; err != nil || u.cpu < before || u.cpu > after {
 		t.Errorf("got %s, %v; want %s to %s", u.cpu, err, before, after)
 	}
-	if u.resident < 1<<20 || u.peak < u.resident {
-		t.Errorf("%d bytes are resident, and the peak is %d", u.resident, u.peak)
+	if u.resident < 1<<20 || u.peak < u.resident || u.anonymous == 0 || u.mapped == 0 {
+		t.Errorf("the sizes are %+v", u)
+	}
+}
+
+func TestTooFewDescriptorsAreRefusedWithTheRemedy(t *testing.T) {
+	if err := checkDescriptors(math.MaxInt32); err == nil || !strings.Contains(err.Error(), "ulimit") {
+		t.Error(err)
 	}
 }
