@@ -11,6 +11,7 @@ import (
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/seal"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -42,7 +43,7 @@ func (a *App) rotateKeys(former, next *config.Config) error {
 // join makes the proxy a replica that serves handler to the others.
 func (a *App) join(bound net.Addr, handler http.Handler) error {
 	address := a.current.Load().config.Cluster.Advertise
-	if host, _, _ := net.SplitHostPort(bound.String()); address == "" && net.ParseIP(host).IsUnspecified() {
+	if host, _, _ := net.SplitHostPort(bound.String()); address == "" && weburl.IsWildcard(host) {
 		return errors.New("the listener has no one address at which other replicas could reach this one; set cluster.advertise")
 	}
 	a.accounts.KeepSealed()

@@ -7,7 +7,7 @@ import (
 )
 
 func (a *App) consoleRecords() console.Records {
-	trail := a.trail()
+	trail := a.readers
 	return console.Records{
 		Each: trail.Each, Tree: trail.Tree, Verify: trail.Verify, Go: trail.spawn, Record: a.journal.Record,
 		Store: a.store, Accounts: a.accounts,

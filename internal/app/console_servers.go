@@ -13,15 +13,7 @@ import (
 
 func (a *App) consoleServers() console.Servers {
 	return console.Servers{
-		Health: a.health, Store: a.store, Trail: a.trail().borrow, List: a.listFor,
-		Go: func(work func(context.Context)) {
-			// Nothing may join the work once the shutdown waits for it.
-			a.applying.Lock()
-			defer a.applying.Unlock()
-			if a.ctx.Err() == nil {
-				a.work.Go(func() { work(a.ctx) })
-			}
-		},
+		Health: a.health, Store: a.store, Trail: a.readers.borrow, Go: a.readers.spawn, List: a.listFor,
 		Toolbox: func(who wire.Identity) (wire.Toolbox, error) {
 			return a.proxy.Toolbox(proxy.Guest{Identity: who, Client: console.ClientName})
 		},
@@ -45,17 +37,10 @@ func (a *App) health() console.Health {
 func (a *App) serverHealth(s ServerState) console.ServerHealth {
 	entry, _ := a.current.Load().find(s.Name)
 	h := console.ServerHealth{
-		Name: s.Name, State: "down", Transport: cmp.Or(s.Transport, entry.Type), Revision: s.Protocol, Connections: s.Connections,
+		Name: s.Name, State: s.State(), Transport: cmp.Or(s.Transport, entry.Type), Revision: s.Protocol, Connections: s.Connections,
 		Tools: s.Counts[wire.Tools], Prompts: s.Counts[wire.Prompts], Resources: s.Counts[wire.Resources], Templates: s.Counts[wire.Templates],
 	}
-	switch {
-	case s.Personal:
-		h.State = "per-user"
-	case s.Up:
-		h.State = "up"
-	case s.Err == nil:
-		h.State = "starting"
-	}
+
 	if s.Protocol == wire.Modern {
 		h.Era = "modern"
 	} else if wire.IsLegacy(s.Protocol) {

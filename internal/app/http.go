@@ -15,6 +15,7 @@ import (
 
 	"github.com/patchbay-mcp/patchbay/internal/cluster"
 	"github.com/patchbay-mcp/patchbay/internal/console"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -70,14 +71,7 @@ func (a *App) Serve(stopping, hurry context.Context, listener net.Listener) erro
 
 // URL is where this machine reaches a listener of the app's.
 func (a *App) URL(bound net.Addr) string {
-	address := bound.String()
-	if host, port, _ := net.SplitHostPort(address); net.ParseIP(host).IsUnspecified() {
-		address = net.JoinHostPort("127.0.0.1", port)
-	}
-	if a.current.Load().certificate != nil {
-		return "https://" + address
-	}
-	return "http://" + address
+	return weburl.OfListener(bound.String(), a.current.Load().certificate != nil).String()
 }
 
 func (a *App) newServer(handler http.Handler) *http.Server {

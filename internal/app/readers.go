@@ -25,9 +25,7 @@ type trailReaders struct {
 	work sync.WaitGroup
 }
 
-// trail is this proxy's, or with store.url the whole cluster's. Nothing is opened until a query.
-func (a *App) trail() *trailReaders { return a.readers }
-
+// newReaders reads this proxy's trail, or with store.url the whole cluster's. Nothing is opened until a query.
 func (a *App) newReaders(c *config.Config) *trailReaders {
 	options := audit.TrailOptions{
 		Dir: auditDir(c), IndexDir: filepath.Join(c.DataDir, "index"),
@@ -70,14 +68,6 @@ func (t *trailReaders) Each(ctx context.Context, query audit.Query, visit func(e
 
 func (t *trailReaders) Tree(ctx context.Context, id string, visit func(e audit.Entry, depth int) error) error {
 	return t.borrow(ctx, func(ctx context.Context, trail *audit.Trail) error { return trail.Tree(ctx, id, visit) })
-}
-
-func (t *trailReaders) Stats(ctx context.Context, query audit.Query, by string, progress func(counted int)) (tallies []audit.Tally, err error) {
-	err = t.borrow(ctx, func(ctx context.Context, trail *audit.Trail) error {
-		tallies, err = trail.Stats(ctx, query, by, progress)
-		return err
-	})
-	return tallies, err
 }
 
 // Verify checks what the queries read.

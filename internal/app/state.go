@@ -85,3 +85,20 @@ func (a *App) rotateAccounts(former, next *config.Config, key *seal.Key) error {
 	}
 	return err
 }
+
+// OpenStore opens the store that a config names.
+func OpenStore(ctx context.Context, c *config.Config) (*store.Store, error) {
+	if c.StoreURL != "" {
+		return store.Connect(ctx, c.StoreURL)
+	}
+	return store.Open(ctx, c.DataDir)
+}
+
+// OpenAccounts is for a command that uses accounts and starts no server. Close them before the store.
+func OpenAccounts(ctx context.Context, c *config.Config, options oauth.Options) (*oauth.Accounts, error) {
+	var err error
+	if options.Key, options.FormerKey, err = accountKeys(c); err != nil {
+		return nil, err
+	}
+	return oauth.New(ctx, options)
+}

@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/store"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 const (
@@ -75,11 +75,8 @@ func (x *Desk) deliver(ctx context.Context, hook config.Webhook, body string) (a
 	r.Header.Set("Patchbay-Timestamp", now)
 	r.Header.Set("Patchbay-Signature", "sha256="+hex.EncodeToString(mac.Sum(nil)))
 	response, err := x.client.Do(r)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err // the URL may hold a secret
-	}
 	if err != nil {
-		return true, err
+		return true, weburl.Cause(err)
 	}
 	defer response.Body.Close()
 	status := response.StatusCode

@@ -33,7 +33,7 @@ func (c *Conversation) settle(ctx context.Context, calls []llm.Call) ([]wire.Obj
 	}
 	c.running.Store(new(strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), " or ")))
 	defer c.running.Store(nil)
-	for i, result := range llm.Run(ctx, c.Tools, allowed) {
+	for i, result := range c.Limits.Run(ctx, c.Tools, allowed) {
 		if results[places[i]] = result; result.Get("isError") == wire.True && ctx.Err() == nil {
 			c.note("%s failed: %s", names[i], terminal.Printable(wire.Clip(textOf(result.Get("content"), "text"), 300)))
 		}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/llm"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -136,10 +137,7 @@ func (m *Model) post(ctx context.Context, body string, limits llm.Limits) (respo
 		if ctx.Err() != nil {
 			return response{}, fmt.Errorf("%s gave no answer in %v; raise --timeout", m.place(), m.Timeout)
 		}
-		if outer, ok := errors.AsType[*url.Error](err); ok {
-			err = outer.Err
-		}
-		return response{}, fmt.Errorf(what, m.place(), err)
+		return response{}, fmt.Errorf(what, m.place(), weburl.Cause(err))
 	}
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, m.url.String(), strings.NewReader(body))
 	if err != nil {

@@ -43,14 +43,14 @@ func listApprovalsCommand() *cobra.Command {
 		Example: "  patchbay approvals list\n  patchbay approvals list --all --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withKeyring(cmd, func(k keyring) error {
+			return withStore(cmd, func(db openStore) error {
 				state := store.Pending
 				if decided {
 					state = ""
 				}
-				all, err := k.Approvals(cmd.Context(), state)
+				all, err := db.Approvals(cmd.Context(), state)
 				if err == nil && all == nil {
-					fmt.Fprintf(cmd.ErrOrStderr(), "No request waits in %s.\n", printable(k.Place()))
+					fmt.Fprintf(cmd.ErrOrStderr(), "No request waits in %s.\n", printable(db.Place()))
 				}
 				for _, a := range all {
 					err = cmp.Or(err, printApproval(cmd.OutOrStdout(), a, asJSON))
@@ -73,7 +73,7 @@ func printApproval(out io.Writer, a store.Approval, asJSON bool) error {
 		return printVisibleJSON(out, members.With("arguments", wire.JSON(a.Arguments))...)
 	}
 	_, err := fmt.Fprintf(out, "%s  %s, until %s\n  user       %s\n  call       %s %s on %s\n  rule       %s (approvers: %s)\n  arguments  %s\n",
-		a.ID, visible(state), keyTime(a.Expires), visible(a.User), visible(a.Method), visible(string(wire.Quote(a.Name))), visible(a.Server),
+		a.ID, visible(state), stamp(a.Expires), visible(a.User), visible(a.Method), visible(string(wire.Quote(a.Name))), visible(a.Server),
 		visible(a.Rule), visible(strings.Join(a.Groups, ", ")), visible(a.Arguments))
 	return err
 }
@@ -98,15 +98,15 @@ func decideCommand(verb, short string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return withKeyring(cmd, func(k keyring) error {
-				who, err := identify(cmd.Context(), *c, k.Store, secret)
+			return withStore(cmd, func(db openStore) error {
+				who, err := identify(cmd.Context(), *c, db.Store, secret)
 				if err != nil {
 					return err
 				}
 				decision := approval.Decision{By: who, Approve: verb == "approve", Reason: printable(reason)}
-				a, err := approval.Decide(cmd.Context(), k.Store, args[0], decision, func(e audit.Event) error { return recordDecisions(k.config, e) })
+				a, err := approval.Decide(cmd.Context(), db.Store, args[0], decision, func(e audit.Event) error { return recordDecisions(db.config, e) })
 				if errors.Is(err, store.ErrNoApproval) {
-					return fmt.Errorf("no request in %s has that id, or it has been used or has expired; patchbay approvals list shows those that wait", k.Place())
+					return fmt.Errorf("no request in %s has that id, or it has been used or has expired; patchbay approvals list shows those that wait", db.Place())
 				} else if err != nil {
 					return err
 				}

@@ -16,22 +16,10 @@ import (
 )
 
 func auditCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "audit",
-		Short: "Read the audit trail",
-		Args:  auditTakesNoArguments,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := &cobra.Command{Use: "audit", Short: "Read the audit trail"}
 	cmd.AddCommand(auditListCommand(), auditTailCommand(), auditShowCommand(), auditStatsCommand(), auditExportCommand())
 	cmd.AddCommand(auditVerifyCommand(), auditKeyCommand())
 	return cmd
-}
-
-func auditTakesNoArguments(cmd *cobra.Command, args []string) error {
-	if err := cobra.NoArgs(cmd, args); err != nil {
-		return usageError{err}
-	}
-	return nil
 }
 
 func auditListCommand() *cobra.Command {
@@ -39,7 +27,7 @@ func auditListCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List the newest calls, oldest first, each followed by its questions",
 		Example: "  patchbay audit list --user ana --since 2h\n  patchbay audit list --outcome denied,error --text 'invoice 1042'",
-		Args:    auditTakesNoArguments,
+		Args:    cobra.NoArgs,
 	}
 	filters, asJSON := addTrailFilters(cmd), addTrailJSON(cmd)
 	cmd.Flags().IntVar(&filters.Limit, "limit", 50, "how many of the newest entries to list; 0 for all")
@@ -66,7 +54,7 @@ func auditTailCommand() *cobra.Command {
 		Use:     "tail",
 		Short:   "List the last few calls, and with -f each new one as it ends",
 		Example: "  patchbay audit tail -f --server crm",
-		Args:    auditTakesNoArguments,
+		Args:    cobra.NoArgs,
 	}
 	filters, asJSON := addTrailFilters(cmd), addTrailJSON(cmd)
 	cmd.Flags().IntVarP(&filters.Limit, "limit", "n", 10, "how many of the newest entries to start with; 0 for all")
@@ -99,7 +87,7 @@ func auditExportCommand() *cobra.Command {
 		Use:     "export",
 		Short:   "Write calls to stdout as JSON Lines, or as CSV that is safe in a spreadsheet",
 		Example: "  patchbay audit export --format csv --since 2026-01-01 --until 2026-04-01 > q1.csv",
-		Args:    auditTakesNoArguments,
+		Args:    cobra.NoArgs,
 	}
 	filters, asJSON := addTrailFilters(cmd), addTrailJSON(cmd)
 	cmd.Flags().IntVar(&filters.Limit, "limit", 0, "how many of the newest entries to write; 0 for all")

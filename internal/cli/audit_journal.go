@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -41,6 +42,26 @@ func (j commandJournal) Close() error {
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "Warning: audit records wait in %s for the next command or proxy there to copy them: %s\n", printable(j.config.DataDir), printable(err.Error()))
+	}
+	return nil
+}
+
+// recordEvents opens a journal for just these.
+func recordEvents(c *config.Config, events ...audit.Event) error {
+	journal, err := openJournal(c)
+	if err != nil {
+		return err
+	}
+	for _, event := range events {
+		err = errors.Join(err, journal.Record(event))
+	}
+	return errors.Join(err, journal.Close())
+}
+
+// recordDecisions puts what a person decided on the trail. It comes before the decision takes effect.
+func recordDecisions(c *config.Config, events ...audit.Event) error {
+	if err := recordEvents(c, events...); err != nil {
+		return fmt.Errorf("nothing was changed, since the audit trail cannot be written: %w", err)
 	}
 	return nil
 }

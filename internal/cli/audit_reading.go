@@ -4,14 +4,11 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
-	"io"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/patchbay-mcp/patchbay/audit"
-	"github.com/patchbay-mcp/patchbay/internal/terminal"
 )
 
 // trailReading is one command's use of the trail.
@@ -37,10 +34,7 @@ func (s trailSource) read(cmd *cobra.Command, read func(*trailReading) error) er
 	if err != nil {
 		return err
 	}
-	progress := &progressLine{out: io.Discard, results: cmd.OutOrStdout(), last: time.Now()}
-	if terminal.Is(cmd.ErrOrStderr()) {
-		progress.out = cmd.ErrOrStderr()
-	}
+	progress := newProgressLine(cmd)
 	t := &trailReading{cmd: cmd, place: s.dir, out: bufio.NewWriterSize(progress, 64<<10), progress: progress}
 	if s.copy != nil {
 		t.place = "the database of store.url"
@@ -72,48 +66,4 @@ func (t *trailReading) sayNone() {
 		}
 	}
 	fmt.Fprintf(t.cmd.ErrOrStderr(), "No calls %s in %s.\n", which, printable(t.place))
-}
-
-const progressInterval = 250 * time.Millisecond
-
-// progressLine is a line of a terminal that is written over. Results pass through it, so that it is gone before they come.
-type progressLine struct {
-	out, results io.Writer
-	last         time.Time
-	width        int
-}
-
-func (p *progressLine) indexing(done, total int64) {
-	if total == 0 {
-		p.show("Waiting for another command to index the trail")
-	} else {
-		p.show(fmt.Sprintf("Indexing the trail: %d%%", done*100/total))
-	}
-}
-
-func (p *progressLine) fetching(bytes int64) {
-	if time.Since(p.last) >= progressInterval {
-		p.show(fmt.Sprintf("Fetching the trail from the database: %d MB", bytes/1e6))
-	}
-}
-
-func (p *progressLine) show(text string) {
-	if time.Since(p.last) >= progressInterval {
-		p.last, p.width = time.Now(), max(p.width, len(text))
-		fmt.Fprintf(p.out, "\r%-*s", p.width, text)
-	}
-}
-
-func (p *progressLine) clear() {
-	if p.width > 0 {
-		fmt.Fprintf(p.out, "\r%*s\r", p.width, "")
-		p.width = 0
-	}
-}
-
-func (p *progressLine) Write(b []byte) (int, error) {
-	if p.width > 0 && terminal.Is(p.results) {
-		p.clear()
-	}
-	return p.results.Write(b)
 }

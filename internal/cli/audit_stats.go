@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +18,7 @@ func auditStatsCommand() *cobra.Command {
 		Use:     "stats",
 		Short:   "Count calls by outcome and time them; count questions and events apart",
 		Example: "  patchbay audit stats --since 7d --by user",
-		Args:    auditTakesNoArguments,
+		Args:    cobra.NoArgs,
 	}
 	filters, asJSON := addTrailFilters(cmd), addTrailJSON(cmd)
 	by := cmd.Flags().String("by", "name", "group calls by name, server, user or method")
@@ -48,9 +47,11 @@ func auditStatsCommand() *cobra.Command {
 	return cmd
 }
 
+var outcomes = []string{"ok", "tool_error", "error", "denied", "cancelled", "unknown"}
+
 func printTallies(out io.Writer, tallies []audit.Tally, by string) error {
-	outcomes := []string{"ok", "tool_error", "error", "denied", "cancelled", "unknown"}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+
+	table := newTable(out)
 	kind := ""
 	for _, t := range tallies {
 		if t.Kind != kind {

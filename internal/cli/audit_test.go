@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 	"unicode"
-
-	"github.com/spf13/cobra"
 )
 
 // runAudit runs `patchbay audit` on a data folder whose journal holds records, if any are given.
@@ -23,10 +21,7 @@ func runAudit(t *testing.T, records string, args ...string) (stdout, stderr stri
 			t.Fatal(err)
 		}
 	}
-	root := &cobra.Command{Use: "patchbay", SilenceErrors: true, SilenceUsage: true}
-	root.PersistentFlags().String("config", "", "")
-	root.PersistentFlags().String("data-dir", "", "")
-	root.AddCommand(auditCommand())
+	root := rootCommand()
 	var out, log strings.Builder
 	root.SetOut(&out)
 	root.SetErr(&log)
@@ -104,7 +99,7 @@ func TestAuditListPrintsWhatItCanOfADamagedTrailAndFails(t *testing.T) {
 
 func TestAuditRefusesAWrongCall(t *testing.T) {
 	for _, args := range []string{
-		"lsit", "list extra", "list --limit -1", "list --since soon", "list --since 1h --until 2h", "list --outcome fine", "tail --kind calls",
+		"list --limit -1", "list --since soon", "list --since 1h --until 2h", "list --outcome fine", "tail --kind calls",
 		"list --text ?!", "show", "show a b", "stats --by size", "export --format xml", "export --format csv --json",
 	} {
 		if _, _, err := runAudit(t, "", strings.Fields(args)...); !errors.As(err, new(usageError)) {

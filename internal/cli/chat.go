@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/patchbay-mcp/patchbay/internal/chat"
 	"github.com/patchbay-mcp/patchbay/internal/llm"
@@ -113,7 +112,7 @@ func (f *chatFlags) chat(cmd *cobra.Command, args []string) (err error) {
 
 func readPrompt(stdin io.Reader, args []string, limit int) (string, error) {
 	if len(args) == 0 {
-		if term.IsTerminal(int(os.Stdin.Fd())) {
+		if terminal.Is(os.Stdin) {
 			return "", usageError{errors.New("a conversation needs stderr on the terminal too; leave it there, or give a prompt")}
 		}
 		args = []string{"-"}

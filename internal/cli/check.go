@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -85,24 +84,12 @@ func stillStarting(s config.Server, timeout time.Duration) error {
 	return fmt.Errorf("no answer to the handshake in %s; if it is slow to start, raise --timeout, and otherwise %s", timeout, doubt)
 }
 
-func stateOf(s app.ServerState) string {
-	switch {
-	case s.Personal:
-		return "per-user"
-	case s.Up:
-		return "up"
-	case s.Err == nil:
-		return "starting"
-	}
-	return "down"
-}
-
 func (r running) printServers(w io.Writer, states []app.ServerState) {
 	if len(states) == 0 {
 		fmt.Fprintln(w, "The config has no servers.")
 		return
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := newTable(w)
 	palette := terminal.PaletteOf(w)
 	fmt.Fprintf(table, "SERVER\t%s\tTRANSPORT\tREVISION\tTOOLS\tPROMPTS\tRESOURCES\tSTART\n", palette.State("STATE"))
 	for _, s := range states {
@@ -111,7 +98,7 @@ func (r running) printServers(w io.Writer, states []app.ServerState) {
 			details = fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%s", s.Transport, printable(s.Protocol),
 				s.Counts[wire.Tools], s.Counts[wire.Prompts], s.Counts[wire.Resources], max(s.Startup.Round(time.Millisecond), time.Millisecond))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", printable(s.Name), palette.State(stateOf(s)), details)
+		fmt.Fprintf(table, "%s\t%s\t%s\n", printable(s.Name), palette.State(s.State()), details)
 	}
 	_ = table.Flush()
 	for _, s := range states {
@@ -158,7 +145,7 @@ func toolsAre(count int) string {
 
 func (r running) printServersJSON(w io.Writer, states []app.ServerState) {
 	for _, s := range states {
-		line := wire.Fields(wire.Field("server", wire.Quote(s.Name)), wire.Field("state", wire.Quote(stateOf(s))))
+		line := wire.Fields(wire.Field("server", wire.Quote(s.Name)), wire.Field("state", wire.Quote(s.State())))
 		if s.Up && !s.Personal {
 			line = line.With("transport", wire.Quote(s.Transport)).With("revision", wire.Quote(s.Protocol))
 			for kind, count := range s.Counts {

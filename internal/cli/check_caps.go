@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/patchbay-mcp/patchbay/internal/terminal"
@@ -19,7 +17,7 @@ var hostCaps = []struct {
 
 // checkCaps warns of each list that some host would cut short or refuse.
 func (r running) checkCaps(ctx context.Context, w io.Writer) {
-	for _, profile := range append([]string{""}, slices.Sorted(maps.Keys(r.config.Profiles))...) {
+	for _, profile := range append([]string{""}, profileNames(r.config)...) {
 		count := r.CountTools(ctx, profile)
 		var exceeded []string
 		for _, limit := range hostCaps {

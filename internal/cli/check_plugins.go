@@ -7,7 +7,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/patchbay-mcp/patchbay/internal/terminal"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -34,13 +33,7 @@ func (r running) checkPlugins(ctx context.Context, w io.Writer, asJSON bool) boo
 		if i == 0 {
 			fmt.Fprintln(w)
 		}
-		fmt.Fprintf(w, "plugin %q is %s\n", p.Name, withState(w, text))
+		fmt.Fprintf(w, "plugin %q is %s\n", p.Name, colourState(w, text))
 	}
 	return allUp
-}
-
-// withState makes a text printable, and colours the state that it starts with.
-func withState(w io.Writer, text string) string {
-	end := strings.IndexAny(text+":", ":;")
-	return terminal.PaletteOf(w).State(text[:end]) + printable(text[end:])
 }

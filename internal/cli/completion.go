@@ -15,7 +15,7 @@ import (
 // flagChoices are by a flag's name, or where commands differ by the command's and the flag's.
 var flagChoices = map[string][]string{
 	"log-level":     {"debug", "info", "warn", "error"},
-	"outcome":       {"ok", "tool_error", "error", "denied", "cancelled", "unknown"},
+	"outcome":       outcomes,
 	"kind":          {"call", "question", "event"},
 	"by":            {"name", "server", "user", "method"},
 	"method":        config.RuleMethods,

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 // healthTimeout is under the five seconds that the image's health check allows.
@@ -69,22 +70,14 @@ func ownListener(cmd *cobra.Command) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	host, port, err := net.SplitHostPort(address)
+	_, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
 	}
 	if port == "0" {
 		return nil, errors.New("listen has port 0, so the proxy chose its own; give its address with --url")
 	}
-	// Go's wildcard listeners take both families, whichever was written.
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	base := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, port)}
-	if secure {
-		base.Scheme = "https"
-	}
-	return base, nil
+	return weburl.OfListener(address, secure), nil
 }
 
 // givenProxy also takes the URL of a route, since that is what people have at hand.

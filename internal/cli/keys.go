@@ -5,18 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/patchbay-mcp/patchbay/audit"
-	"github.com/patchbay-mcp/patchbay/internal/app"
 	"github.com/patchbay-mcp/patchbay/internal/auth"
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/excerpt"
@@ -36,34 +32,12 @@ func keysCommand() *cobra.Command {
 	return cmd
 }
 
-// keyring is one command's use of the stored keys.
-type keyring struct {
-	*store.Store
-	config *config.Config
-}
-
-func withKeyring(cmd *cobra.Command, use func(keyring) error) error {
-	c, err := config.LoadState(options(cmd))
-	if err != nil {
-		return err
-	}
-	state, err := app.OpenStore(cmd.Context(), c)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(keyring{state, c}), state.Close())
-}
-
-func (k keyring) record(method string, key store.Key) error {
-	journal, err := openJournal(k.config)
-	if err != nil {
-		return err
-	}
+func recordKey(c *config.Config, method string, key store.Key) error {
 	details := wire.Fields(
 		wire.Field("user", wire.Quote(key.User)), wire.Field("groups", wire.Strings(key.Groups)),
-		wire.Field("profile", wire.Quote(key.Profile)), wire.Field("expires", wire.Quote(cmp.Or(keyTime(key.Expires), "never"))),
+		wire.Field("profile", wire.Quote(key.Profile)), wire.Field("expires", wire.Quote(cmp.Or(stamp(key.Expires), "never"))),
 	)
-	return errors.Join(journal.Record(audit.Event{Method: method, User: auth.Operator.User, Name: key.ID, Details: details.JSON()}), journal.Close())
+	return recordEvents(c, audit.Event{Method: method, User: auth.Operator.User, Name: key.ID, Details: details.JSON()})
 }
 
 func newKeyCommand() *cobra.Command {
@@ -93,14 +67,14 @@ func newKeyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return withKeyring(cmd, func(k keyring) error {
+			return withStore(cmd, func(db openStore) error {
 				// The record comes before the key, so that no key exists without one.
-				if err := k.record("key/new", key); err != nil {
+				if err := recordKey(db.config, "key/new", key); err != nil {
 					return fmt.Errorf("no key was made, since the audit trail cannot be written: %w", err)
-				} else if err := k.AddKey(cmd.Context(), key); err != nil {
+				} else if err := db.AddKey(cmd.Context(), key); err != nil {
 					return err
 				}
-				fmt.Fprintf(cmd.ErrOrStderr(), "Made key %s for %s (expires: %s). It is not shown again.\n%s", key.ID, printable(key.User), cmp.Or(keyTime(key.Expires), "never"), warning)
+				fmt.Fprintf(cmd.ErrOrStderr(), "Made key %s for %s (expires: %s). It is not shown again.\n%s", key.ID, printable(key.User), cmp.Or(stamp(key.Expires), "never"), warning)
 				if asJSON {
 					return printKeyJSON(cmd.OutOrStdout(), key, secret)
 				}
@@ -126,7 +100,7 @@ func checkKey(cmd *cobra.Command, key store.Key) (warning string, _ error) {
 		return "Warning: no config could be loaded (patchbay check says why). The key counts only where auth is on, as with auth.required: true.\n", nil
 	}
 	if _, known := c.Profiles[key.Profile]; key.Profile != "" && !known {
-		names := cmp.Or(strings.Join(slices.Sorted(maps.Keys(c.Profiles)), ", "), "none")
+		names := cmp.Or(strings.Join(profileNames(c), ", "), "none")
 		return "", fmt.Errorf("there is no profile %q in %s, which has %s; add it under profiles%s", key.Profile, c.Path, names, didYouMean(key.Profile, profileNames(c)))
 	}
 	if !c.Auth.On() {
@@ -164,13 +138,13 @@ func listKeysCommand() *cobra.Command {
 		Example: "  patchbay keys list\n  patchbay keys list --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withKeyring(cmd, func(k keyring) error {
-				keys, err := k.Keys(cmd.Context())
+			return withStore(cmd, func(db openStore) error {
+				keys, err := db.Keys(cmd.Context())
 				switch {
 				case err != nil:
 					return err
 				case len(keys) == 0:
-					fmt.Fprintf(cmd.ErrOrStderr(), "No keys are stored in %s. Make one with: patchbay keys new USER\n", printable(k.Place()))
+					fmt.Fprintf(cmd.ErrOrStderr(), "No keys are stored in %s. Make one with: patchbay keys new USER\n", printable(db.Place()))
 				case asJSON:
 					for _, key := range keys {
 						err = cmp.Or(err, printKeyJSON(cmd.OutOrStdout(), key, ""))
@@ -193,16 +167,16 @@ func revokeKeyCommand() *cobra.Command {
 		Example: "  patchbay keys revoke ID",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return withKeyring(cmd, func(k keyring) error {
+			return withStore(cmd, func(db openStore) error {
 				// Trouble with the trail must not keep a leaked key alive, so here the record comes second.
-				key, err := k.RevokeKey(cmd.Context(), args[0])
+				key, err := db.RevokeKey(cmd.Context(), args[0])
 				if errors.Is(err, store.ErrNoKey) {
 					// What was given may be the key itself, so it is not repeated.
-					return fmt.Errorf("no key in %s has that id; patchbay keys list shows the ids", k.Place())
+					return fmt.Errorf("no key in %s has that id; patchbay keys list shows the ids", db.Place())
 				} else if err != nil {
 					return err
 				}
-				if err := k.record("key/revoke", key); err != nil {
+				if err := recordKey(db.config, "key/revoke", key); err != nil {
 					return fmt.Errorf("the key is revoked, but the audit trail cannot be written: %w", err)
 				}
 				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Revoked key %s of %s.\n", key.ID, printable(key.User))
@@ -222,19 +196,12 @@ func keyState(key store.Key) string {
 	return "active"
 }
 
-func keyTime(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format(time.RFC3339)
-}
-
 func printKeys(out io.Writer, keys []store.Key) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := newTable(out)
 	fmt.Fprintln(table, "ID\tUSER\tGROUPS\tPROFILE\tEXPIRES\tSTATE")
 	for _, key := range keys {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", key.ID, printable(key.User), cmp.Or(printable(strings.Join(key.Groups, ",")), "-"),
-			cmp.Or(printable(key.Profile), "-"), cmp.Or(keyTime(key.Expires), "never"), terminal.PaletteOf(out).State(keyState(key)))
+			cmp.Or(printable(key.Profile), "-"), cmp.Or(stamp(key.Expires), "never"), terminal.PaletteOf(out).State(keyState(key)))
 	}
 	return table.Flush()
 }
@@ -250,5 +217,5 @@ func printKeyJSON(out io.Writer, key store.Key, secret string) error {
 		Expires string   `json:"expires,omitempty"`
 		Revoked string   `json:"revoked,omitempty"`
 		State   string   `json:"state"`
-	}{key.ID, secret, key.User, append([]string{}, key.Groups...), key.Profile, keyTime(key.Created), keyTime(key.Expires), keyTime(key.Revoked), keyState(key)})
+	}{key.ID, secret, key.User, append([]string{}, key.Groups...), key.Profile, stamp(key.Created), stamp(key.Expires), stamp(key.Revoked), keyState(key)})
 }

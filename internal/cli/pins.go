@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,26 +26,26 @@ func pinsCommand() *cobra.Command {
 }
 
 // withPins gives use the server that args name, or "" for all, and its definitions.
-func withPins(cmd *cobra.Command, args []string, use func(k keyring, server string, all []store.Definition) error) error {
+func withPins(cmd *cobra.Command, args []string, use func(db openStore, server string, all []store.Definition) error) error {
 	var server string
 	if len(args) > 0 {
 		if server = args[0]; server == "" {
 			return usageError{errors.New("the server's name is empty")}
 		}
 	}
-	return withKeyring(cmd, func(k keyring) error {
-		all, err := k.Definitions(cmd.Context(), server)
+	return withStore(cmd, func(db openStore) error {
+		all, err := db.Definitions(cmd.Context(), server)
 		switch {
 		case err != nil:
 			return err
 		case all != nil:
-			return use(k, server, all)
+			return use(db, server, all)
 		case server != "":
 			servers, _ := config.Outline(options(cmd))
 			servers = slices.DeleteFunc(servers, func(name string) bool { return name == server })
-			return fmt.Errorf("no server %q has pins in %s; patchbay pins list shows those that have%s", server, k.Place(), didYouMean(server, servers))
+			return fmt.Errorf("no server %q has pins in %s; patchbay pins list shows those that have%s", server, db.Place(), didYouMean(server, servers))
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "No tools are pinned in %s. They are once a host, or patchbay tools, lists them.\n", printable(k.Place()))
+		fmt.Fprintf(cmd.ErrOrStderr(), "No tools are pinned in %s. They are once a host, or patchbay tools, lists them.\n", printable(db.Place()))
 		return nil
 	})
 }
@@ -59,14 +58,14 @@ func listPinsCommand() *cobra.Command {
 		Example: "  patchbay pins list\n  patchbay pins list crm --json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return withPins(cmd, args, func(_ keyring, _ string, all []store.Definition) (err error) {
-				table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			return withPins(cmd, args, func(_ openStore, _ string, all []store.Definition) (err error) {
+				table := newTable(cmd.OutOrStdout())
 				palette := terminal.PaletteOf(cmd.OutOrStdout())
 				if !asJSON {
 					fmt.Fprintf(table, "SERVER\tTOOL\t%s\tDIGEST\tSEEN\n", palette.State("STATE"))
 				}
 				for _, d := range all {
-					seen := keyTime(time.UnixMilli(d.Since))
+					seen := stamp(time.UnixMilli(d.Since))
 					if !asJSON {
 						fmt.Fprintf(table, "%s\t%s\t%s\t%.12s\t%s\n", visible(d.Server), visible(d.Tool), palette.State(string(d.Standing)), d.Digest, seen)
 						continue
@@ -97,8 +96,8 @@ func diffPinsCommand() *cobra.Command {
 		Example: "  patchbay pins diff crm",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return withPins(cmd, args, func(k keyring, server string, _ []store.Definition) error {
-				changes, err := k.ReviewChanges(cmd.Context(), server)
+			return withPins(cmd, args, func(db openStore, server string, _ []store.Definition) error {
+				changes, err := db.ReviewChanges(cmd.Context(), server)
 				if err == nil && changes == nil {
 					fmt.Fprintln(cmd.ErrOrStderr(), "No tool differed from its pin when it was last listed.")
 				}
@@ -140,13 +139,13 @@ func acceptPinsCommand() *cobra.Command {
 		Example: "  patchbay pins accept crm\n  patchbay pins accept crm find_customer",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return withPins(cmd, args, func(k keyring, server string, _ []store.Definition) error {
+			return withPins(cmd, args, func(db openStore, server string, _ []store.Definition) error {
 				var accepted, unseen []store.Change
-				err := k.AcceptChanges(cmd.Context(), server, func(all []store.Change) (_ []store.Change, err error) {
+				err := db.AcceptChanges(cmd.Context(), server, func(all []store.Change) (_ []store.Change, err error) {
 					if accepted, unseen, err = chooseChanges(all, args[1:]); err != nil || accepted == nil {
 						return nil, err
 					}
-					return accepted, recordDecisions(k.config, pin.Acceptances(auth.Operator.User, accepted)...)
+					return accepted, recordDecisions(db.config, pin.Acceptances(auth.Operator.User, accepted)...)
 				})
 				if err != nil {
 					return err

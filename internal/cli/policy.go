@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -115,14 +114,14 @@ func (p *policyTest) learn(cmd *cobra.Command, c *config.Config) error {
 	if _, err := os.Stat(c.DataDir); c.StoreURL == "" && errors.Is(err, fs.ErrNotExist) {
 		return nil // trying a rule is no reason to make one
 	}
-	return withKeyring(cmd, func(k keyring) error {
-		keys, keysErr := k.Keys(cmd.Context())
+	return withStore(cmd, func(db openStore) error {
+		keys, keysErr := db.Keys(cmd.Context())
 		for _, key := range keys {
 			if key.Revoked.IsZero() {
 				member(key.User, key.Groups)
 			}
 		}
-		definitions, err := k.Definitions(cmd.Context(), "")
+		definitions, err := db.Definitions(cmd.Context(), "")
 		for _, d := range definitions {
 			tool, annotations := [2]string{d.Server, d.Tool}, cmp.Or(wire.JSON(d.Content).Get("annotations"), wire.Empty).Canonical()
 			if former, known := p.pinned[tool]; known && former != annotations {
@@ -209,60 +208,4 @@ func printRuling(w io.Writer, r policy.Ruling) error {
 	}
 	_, err := io.WriteString(w, text)
 	return err
-}
-
-// replayed is a call that the config would treat otherwise, or might.
-type replayed struct {
-	ID     string        `json:"id"`
-	Time   time.Time     `json:"time"`
-	User   string        `json:"user"`
-	Method string        `json:"method"`
-	Server string        `json:"server"`
-	Name   string        `json:"name"`
-	Was    policy.Ruling `json:"was"`
-	Now    policy.Ruling `json:"now"`
-}
-
-func (p *policyTest) replayTrail(t *trailReading, query audit.Query, c *config.Config) error {
-	trial := policy.NewTrial(c)
-	var calls, changed, undecided int
-	err := t.Each(t.cmd.Context(), query, func(e audit.Entry, _ int) error {
-		groups := p.groupsOf(e.User)
-		if e.Subject != "" {
-			groups = p.groups // a key's user of the same name is someone else
-		}
-		was, now, ok := trial.Replay(e, groups, p.pinned[[2]string{e.Server, e.Name}])
-		if !ok {
-			return nil
-		}
-		switch calls++; now.Action {
-		case was.Action:
-			return nil
-		case policy.Undecided:
-			undecided++
-		default:
-			changed++
-		}
-		if p.asJSON {
-			return printPolicyJSON(t.out, replayed{e.ID, e.Time, e.User, e.Method, e.Server, e.Name, was, now})
-		}
-		line := fmt.Sprintf("%s  %s  %s  %s %s: %s -> %s", e.Time.Local().Format(time.DateTime), e.ID, e.User, e.Server, e.Name, rulingText(was), rulingText(now))
-		_, err := fmt.Fprintln(t.out, printable(line))
-		return err
-	})
-	if err = errors.Join(err, t.out.Flush()); err != nil {
-		return err
-	}
-	t.progress.clear()
-	if calls == 0 {
-		t.sayNone()
-		return nil
-	}
-	fmt.Fprintf(t.cmd.ErrOrStderr(), "Calls replayed: %d. Would change: %d. Cannot be told: %d.\n"+
-		"Groups and annotations are today's, from keys and pins, since the trail has none. Arguments that it masked or cut are unknown.\n",
-		calls, changed, undecided)
-	if changed > 0 {
-		return errReported
-	}
-	return nil
 }

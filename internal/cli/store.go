@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +36,7 @@ func storeCommand() *cobra.Command {
 			} else if _, err := os.Stat(c.DataDir); err != nil {
 				return fmt.Errorf("%w; name the machine's data folder with --data-dir", err)
 			}
-			return withKeyring(cmd, func(k keyring) error { return k.move(cmd, asJSON) })
+			return withStore(cmd, func(db openStore) error { return db.move(cmd, asJSON) })
 		},
 	}
 	move.Flags().BoolVar(&asJSON, "json", false, "print one JSON object a line")
@@ -45,8 +44,8 @@ func storeCommand() *cobra.Command {
 	return cmd
 }
 
-func (k keyring) move(cmd *cobra.Command, asJSON bool) error {
-	tallies, err := app.MoveState(cmd.Context(), k.config, k.Store)
+func (db openStore) move(cmd *cobra.Command, asJSON bool) error {
+	tallies, err := app.MoveState(cmd.Context(), db.config, db.Store)
 	if err != nil {
 		return fmt.Errorf("nothing was moved: %w", err)
 	}
@@ -60,26 +59,22 @@ func (k keyring) move(cmd *cobra.Command, asJSON bool) error {
 			err = errors.Join(err, fmt.Errorf("%d of the %s do not open with keys/accounts.key; restore that file and run this again, or link the accounts anew", t.Unreadable, t.Kind))
 		}
 	}
-	if copyErr := app.CopyTrail(cmd.Context(), k.config, k.Store); copyErr != nil {
+	if copyErr := app.CopyTrail(cmd.Context(), db.config, db.Store); copyErr != nil {
 		err = errors.Join(err, fmt.Errorf("the state is moved, but the audit trail is not wholly copied; run this again: %w", copyErr))
 	} else {
-		fmt.Fprintf(cmd.ErrOrStderr(), "The state and the audit trail of %s are in %s. What was skipped was there already, or was moved before.\n", printable(k.config.DataDir), printable(k.Place()))
+		fmt.Fprintf(cmd.ErrOrStderr(), "The state and the audit trail of %s are in %s. What was skipped was there already, or was moved before.\n", printable(db.config.DataDir), printable(db.Place()))
 	}
 	if moved == nil {
 		return err
 	}
-	journal, recordErr := openJournal(k.config)
-	if recordErr == nil {
-		recordErr = errors.Join(journal.Record(audit.Event{Method: "store/move", User: auth.Operator.User, Details: moved.JSON()}), journal.Close())
-	}
-	if recordErr != nil {
+	if recordErr := recordEvents(db.config, audit.Event{Method: "store/move", User: auth.Operator.User, Details: moved.JSON()}); recordErr != nil {
 		err = errors.Join(err, fmt.Errorf("the state is moved, but the audit trail cannot be written: %w", recordErr))
 	}
 	return err
 }
 
 func printMoves(out io.Writer, tallies []store.Tally, asJSON bool) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := newTable(out)
 	format := `{"state":%q,"moved":%d,"skipped":%d,"unreadable":%d}` + "\n"
 	if !asJSON {
 		format = "%s\t%d\t%d\t%d\n"
@@ -89,23 +84,4 @@ func printMoves(out io.Writer, tallies []store.Tally, asJSON bool) error {
 		fmt.Fprintf(table, format, t.Kind, t.Moved, t.Skipped, t.Unreadable)
 	}
 	return table.Flush()
-}
-
-// checkStore prints a line for the database of store.url, if there is one, and reports whether it can be used.
-func (r running) checkStore(w io.Writer, asJSON bool) bool {
-	if r.config.StoreURL == "" {
-		return true
-	}
-	place, trouble := r.StoreState()
-	line, text := wire.Fields(wire.Field("store", wire.Quote(place)), wire.Field("state", `"up"`)), "up"
-	if trouble != nil {
-		cause := r.log.Mask(trouble.Error())
-		line, text = line.With("state", `"down"`).With("error", wire.Quote(cause)), "down: "+cause
-	}
-	if asJSON {
-		fmt.Fprintln(w, line.JSON())
-	} else {
-		fmt.Fprintf(w, "\nThe store, %s, is %s\n", printable(place), withState(w, text))
-	}
-	return trouble == nil
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +34,7 @@ func toolsCommand() *cobra.Command {
 				}
 				states := h.Servers()
 				for _, s := range states {
-					if stateOf(s) == "starting" {
+					if s.State() == "starting" {
 						h.log.Warn("server is still starting, so its tools are not listed", "server", s.Name)
 					}
 				}
@@ -65,7 +64,7 @@ func printTools(w io.Writer, tools []wire.JSON, asJSON bool) error {
 		}
 		return nil
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := newTable(w)
 	for _, tool := range tools {
 		summary, _, _ := strings.Cut(strings.TrimSpace(tool.Get("description").Text()), "\n")
 		fmt.Fprintf(table, "%s\t%.100s\n", printable(tool.Get("name").Text()), printable(strings.TrimSpace(summary)))

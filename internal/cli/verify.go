@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/patchbay-mcp/patchbay/audit"
 	"github.com/patchbay-mcp/patchbay/internal/excerpt"
@@ -23,15 +21,13 @@ func auditVerifyCommand() *cobra.Command {
 		Short: "Check that no record was edited, removed, reordered or cut off",
 		Example: "  patchbay audit verify\n" +
 			"  patchbay audit verify --key ed25519:3b6a27bc… --checkpoint patchbay1.checkpoint.20270105T…",
-		Args: auditTakesNoArguments,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := proof.Validate(); err != nil {
 				return usageError{err}
 			}
-			meter := verifyMeter{out: cmd.ErrOrStderr(), last: time.Now()}
-			if term.IsTerminal(int(os.Stderr.Fd())) {
-				proof.Progress = meter.show
-			}
+			meter := newProgressLine(cmd)
+			proof.Progress = meter.verifying
 			var report audit.Report
 			var source trailSource
 			err := withTrailSource(cmd, func(s trailSource) (err error) {
@@ -108,32 +104,12 @@ func describeVerification(r audit.Report, proof audit.Proof, source trailSource)
 	return text.String()
 }
 
-// verifyMeter keeps one line of a terminal up to date. Work that is soon done shows nothing.
-type verifyMeter struct {
-	out   io.Writer
-	last  time.Time
-	width int
-}
-
-func (m *verifyMeter) show(done, total int64) {
-	if time.Since(m.last) >= 200*time.Millisecond && total > 0 {
-		m.last = time.Now()
-		m.width, _ = fmt.Fprintf(m.out, "\rVerifying: %3d%% of %d MB", 100*done/total, total/1e6)
-	}
-}
-
-func (m *verifyMeter) clear() {
-	if m.width > 0 {
-		fmt.Fprintf(m.out, "\r%*s\r", m.width, "")
-	}
-}
-
 func auditKeyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "key",
 		Short:   "Print the public keys that check the trail's signatures, to keep elsewhere",
 		Example: "  patchbay audit key",
-		Args:    auditTakesNoArguments,
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withTrailSource(cmd, func(s trailSource) error {
 				keys, err := s.publicKeys(cmd)

@@ -3,75 +3,12 @@ package config
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"net"
-	"net/netip"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 )
 
 const shortKey = 16
-
-func (r *reader) address(n *node, target *string) {
-	address, ok := r.word(n)
-	if !ok {
-		return
-	}
-	host, port, err := net.SplitHostPort(address)
-	if err != nil || !validPort(port) || strings.ContainsAny(host, "/ @") {
-		r.fail(n, "not valid; write a host and a port, such as 127.0.0.1:7373")
-		return
-	}
-	*target = address
-}
-
-func validPort(port string) bool {
-	_, err := strconv.ParseUint(port, 10, 16)
-	return err == nil
-}
-
-func listensOnLoopback(address string) bool {
-	host, _, err := net.SplitHostPort(address)
-	return err == nil && isLoopback(host)
-}
-
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return err == nil && ip.IsLoopback() || strings.EqualFold(host, "localhost")
-}
-
-func (r *reader) readPublicURL(n *node) {
-	text, ok := r.text(n)
-	if text = strings.TrimSpace(text); !ok || text == "" {
-		return
-	}
-	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil ||
-		strings.ContainsAny(text, "?#") {
-		r.fail(n, "not valid; write an http or https URL with no user, query or fragment, such as https://mcp.example.com")
-		return
-	}
-	r.config.PublicURL = u.Scheme + "://" + u.Host + strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/mcp")
-}
-
-func (r *reader) readOrigins(n *node) {
-	for _, item := range r.items(n) {
-		word, ok := r.word(item)
-		if !ok {
-			continue
-		}
-		u, err := url.Parse(strings.ToLower(word))
-		if err != nil || u.Scheme == "" || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" || strings.ContainsAny(word, "*?#@") {
-			r.fail(item, "not valid; write one page's scheme, host and port with no wildcard, such as https://app.example.com")
-			continue
-		}
-		// Browsers leave out the usual port.
-		host := strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
-		r.config.AllowedOrigins = append(r.config.AllowedOrigins, u.Scheme+"://"+host)
-	}
-}
 
 func (r *reader) readKeys(n *node) {
 	lines := map[[sha256.Size]byte]int{}

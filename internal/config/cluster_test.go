@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 const (
@@ -14,13 +16,13 @@ const (
 func TestAReplicaHasAStoreAndKeysWhichAreSecrets(t *testing.T) {
 	isolate(t)
 	c := loadText(t, "a.yaml", aStore+"cluster: {"+someKeys+"}")
-	equal(t, "keys", c.Cluster.Keys, []string{"the first of two keys", "the second of two keys"})
+	expect.Alike(t, "keys", c.Cluster.Keys, []string{"the first of two keys", "the second of two keys"})
 	for _, secret := range append([]string{"the-password"}, c.Cluster.Keys...) {
-		equal(t, secret+" is a secret", slices.Contains(c.Secrets, secret), true)
+		expect.Alike(t, secret+" is a secret", slices.Contains(c.Secrets, secret), true)
 	}
-	equal(t, "with both", c.Replicated(), true)
-	equal(t, "with a store alone", loadText(t, "a.yaml", aStore).Replicated(), false)
-	equal(t, "with keys alone", loadText(t, "a.yaml", "cluster: {"+someKeys+"}").Replicated(), false)
+	expect.Alike(t, "with both", c.Replicated(), true)
+	expect.Alike(t, "with a store alone", loadText(t, "a.yaml", aStore).Replicated(), false)
+	expect.Alike(t, "with keys alone", loadText(t, "a.yaml", "cluster: {"+someKeys+"}").Replicated(), false)
 }
 
 func TestAnAdvertisedAddressIsAnOrigin(t *testing.T) {
@@ -31,7 +33,7 @@ func TestAnAdvertisedAddressIsAnOrigin(t *testing.T) {
 		"http://fd00::7:7373":   "http://[fd00::7]:7373",
 		"http://[fd00::7]:7373": "http://[fd00::7]:7373",
 	} {
-		equal(t, given, loadText(t, "a.yaml", aStore+"cluster: {advertise: '"+given+"', "+someKeys+"}").Cluster.Advertise, want)
+		expect.Alike(t, given, loadText(t, "a.yaml", aStore+"cluster: {advertise: '"+given+"', "+someKeys+"}").Cluster.Advertise, want)
 	}
 }
 
@@ -53,7 +55,7 @@ func TestMistakesInReplicasAreNamedWithoutTheirSecrets(t *testing.T) {
 		advertising("https://10.0.0.7"):                   "https if tls is set",
 	} {
 		message := refusal(t, "a.yaml", text)
-		contains(t, message, want)
-		equal(t, "a secret in "+message, strings.Contains(message, "the-password"), false)
+		expect.Says(t, message, want)
+		expect.Alike(t, "a secret in "+message, strings.Contains(message, "the-password"), false)
 	}
 }

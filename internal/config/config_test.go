@@ -3,9 +3,10 @@ package config
 import (
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 // isolate gives the test an empty home and working folder, and no PATCHBAY_* variables. It returns the home.
@@ -53,22 +54,6 @@ func load(t *testing.T, path string) *Config {
 func loadText(t *testing.T, name, text string) *Config {
 	t.Helper()
 	return load(t, write(t, filepath.Join(t.TempDir(), name), text))
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %#v\nwant %#v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
 }
 
 func names(config *Config) []string {
@@ -127,8 +112,8 @@ api_key = true
 			"plainly": text, "with a BOM and CRLF": "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "as UTF-16": utf16,
 		} {
 			config := load(t, write(t, filepath.Join(folder, name), text))
-			equal(t, name+" saved "+saved, config.Servers, []Server{zulu, api})
-			equal(t, "secrets", config.Secrets, []string{"from-env"})
+			expect.Alike(t, name+" saved "+saved, config.Servers, []Server{zulu, api})
+			expect.Alike(t, "secrets", config.Secrets, []string{"from-env"})
 		}
 	}
 }

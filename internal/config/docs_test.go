@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 var (
@@ -52,14 +54,14 @@ func TestEveryExampleLoads(t *testing.T) {
 				}
 			}
 			config := loadText(t, "example."+example.format, example.text)
-			equal(t, "skipped keys", config.Skipped, nil)
+			expect.Alike(t, "skipped keys", config.Skipped, nil)
 			if example.format == "yaml" || example.format == "yml" {
 				if err := validate(t, example.text); err != nil {
 					t.Errorf("the schema refuses it: %v", err)
 				}
 			}
 			if example.name == "hosts.md" {
-				contains(t, strings.Join(config.Warnings, "\n"), "it is Patchbay itself")
+				expect.Says(t, strings.Join(config.Warnings, "\n"), "it is Patchbay itself")
 			}
 		})
 	}
@@ -100,6 +102,6 @@ func TestTheDocumentedDefaultsAreTheRealOnes(t *testing.T) {
 				text = line + server
 			}
 		}
-		equal(t, line, load(t, write(t, "a.toml", text)), want)
+		expect.Alike(t, line, load(t, write(t, "a.toml", text)), want)
 	}
 }

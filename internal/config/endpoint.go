@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 	"net"
+
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 // Endpoint is what a host must know of a config in order to reach the proxy.
@@ -18,11 +20,7 @@ type Endpoint struct {
 
 // LoadEndpoint needs no file, and reads no secret and no server.
 func LoadEndpoint(options Options) (Endpoint, error) {
-	r, err := newReader(options)
-	if errors.Is(err, ErrNotFound) {
-		options.NoFile = true
-		r, err = newReader(options)
-	}
+	r, err := newOptionalReader(options)
 	if err != nil {
 		return Endpoint{}, err
 	}
@@ -48,26 +46,8 @@ func (e Endpoint) URL() (string, error) {
 	if e.PublicURL != "" {
 		return e.PublicURL + "/mcp", nil
 	}
-	host, port, _ := net.SplitHostPort(e.Listen)
-	if port == "0" {
+	if _, port, _ := net.SplitHostPort(e.Listen); port == "0" {
 		return "", errors.New("listen has port 0, which is another port at each start; give it a fixed one")
 	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	if e.TLS {
-		return "https://" + net.JoinHostPort(host, port) + "/mcp", nil
-	}
-	return "http://" + net.JoinHostPort(host, port) + "/mcp", nil
-}
-
-// IsOwnProgram reports whether a command is Patchbay, by its name.
-func IsOwnProgram(command string) bool { return isOwnProgram(command) }
-
-// Nearest returns the name that word is likely a slip for, or nothing.
-func Nearest(word string, names []string) string {
-	if name, distance := nearest(word, names); distance <= max(1, len(name)/3) {
-		return name
-	}
-	return ""
+	return weburl.OfListener(e.Listen, e.TLS).String() + "/mcp", nil
 }

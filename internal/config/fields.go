@@ -67,8 +67,8 @@ func (r *reader) unknown(n *node, fields []field) {
 		return
 	}
 	names := fieldNames(fields)
-	switch name, distance := nearest(n.key, names); {
-	case distance <= max(1, len(name)/3):
+	switch name := Nearest(n.key, names); {
+	case name != "":
 		r.fail(n, "unknown key; did you mean %q?", name)
 	case len(names) <= 8:
 		r.fail(n, "unknown key; remove it, or use one of %s", strings.Join(names, ", "))
@@ -89,48 +89,4 @@ func (r *reader) unknownInHostFile(n *node, fields []field) {
 	if consequence := unsupported[n.key]; consequence != "" && n.parent != r.root && !n.empty() && !n.is("false") {
 		r.warn(n, "not supported, so %s", consequence)
 	}
-}
-
-var separators = strings.NewReplacer("_", "", "-", "")
-
-func fold(word string) string {
-	return strings.ToLower(separators.Replace(word))
-}
-
-// nearest returns the name that is fewest edits from word, ignoring case, _ and -.
-func nearest(word string, names []string) (best string, distance int) {
-	const far = 64
-	distance = far
-	if word = fold(word); len(word) > far {
-		return "", far
-	}
-	for _, name := range names {
-		if d := edits(word, fold(name)); d < distance {
-			best, distance = name, d
-		}
-	}
-	return best, distance
-}
-
-// edits counts the insertions, deletions, replacements and swaps of neighbours between two words.
-func edits(a, b string) int {
-	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := 1; i <= len(a); i++ {
-		older, previous, row = previous, row, older
-		row[0] = i
-		for j := 1; j <= len(b); j++ {
-			replace := previous[j-1]
-			if a[i-1] != b[j-1] {
-				replace++
-			}
-			row[j] = min(replace, previous[j]+1, row[j-1]+1)
-			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				row[j] = min(row[j], older[j-2]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }

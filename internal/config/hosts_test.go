@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 func readFile(t testing.TB, path string) string {
@@ -153,10 +155,10 @@ func TestHostsFilesLoadUnchanged(t *testing.T) {
 	} {
 		t.Run(host.sample, func(t *testing.T) {
 			config := load(t, write(t, filepath.Join(project, host.place), readFile(t, filepath.Join(samples, host.sample))))
-			equal(t, "servers", config.Servers, host.servers)
-			equal(t, "skipped", config.Skipped, host.skipped)
-			equal(t, "number of warnings", len(config.Warnings), len(host.warnings))
-			contains(t, strings.Join(config.Warnings, "\n"), host.warnings...)
+			expect.Alike(t, "servers", config.Servers, host.servers)
+			expect.Alike(t, "skipped", config.Skipped, host.skipped)
+			expect.Alike(t, "number of warnings", len(config.Warnings), len(host.warnings))
+			expect.Says(t, strings.Join(config.Warnings, "\n"), host.warnings...)
 		})
 	}
 }
@@ -173,9 +175,9 @@ func TestClaudeCodeAddsTheServersOfTheWorkingFolder(t *testing.T) {
 			"/elsewhere": {"mcpServers": {"other": {"command": "a"}}}
 		}
 	}`, project)))
-	equal(t, "servers", names(config), []string{"everywhere", "both"})
-	equal(t, "command", config.Servers[1].Command, "local")
-	equal(t, "skipped", config.Skipped, []string{"numStartups", "projects./elsewhere"})
+	expect.Alike(t, "servers", names(config), []string{"everywhere", "both"})
+	expect.Alike(t, "command", config.Servers[1].Command, "local")
+	expect.Alike(t, "skipped", config.Skipped, []string{"numStartups", "projects./elsewhere"})
 }
 
 func TestAUserWideFileNeverMakesHomeTheWorkspace(t *testing.T) {
@@ -186,14 +188,14 @@ func TestAUserWideFileNeverMakesHomeTheWorkspace(t *testing.T) {
 	}
 	config := load(t, write(t, filepath.Join(home, ".cursor", "mcp.json"),
 		`{"mcpServers": {"files": {"command": "a", "args": ["${workspaceFolder}"]}}}`))
-	equal(t, "args", config.Servers[0].Args, []string{workingDir})
-	equal(t, "cwd", config.Servers[0].Cwd, "")
+	expect.Alike(t, "args", config.Servers[0].Args, []string{workingDir})
+	expect.Alike(t, "cwd", config.Servers[0].Cwd, "")
 }
 
 func TestGeminiAllowsOnlyTheServersThatItLists(t *testing.T) {
 	isolate(t)
 	config := loadText(t, "settings.json", `{"mcp": {"allowed": ["b"]}, "mcpServers": {"a": {"command": "x"}, "b": {"command": "x"}}}`)
-	equal(t, "servers", names(config), []string{"b"})
+	expect.Alike(t, "servers", names(config), []string{"b"})
 }
 
 func TestPatchbayNeverStartsItself(t *testing.T) {
@@ -215,7 +217,7 @@ func TestPatchbayNeverStartsItself(t *testing.T) {
 		`{command: uv, args: [--directory, /src/patchbay, run, x, stdio]}`:            false,
 	} {
 		config := loadText(t, "a.yaml", "public_url: https://example.com/proxy/\nservers:\n  a: "+entry)
-		equal(t, entry+" is left out", len(config.Servers) == 0, isSelf)
-		equal(t, entry+" is named", strings.Contains(strings.Join(config.Warnings, "\n"), "Patchbay itself"), isSelf)
+		expect.Alike(t, entry+" is left out", len(config.Servers) == 0, isSelf)
+		expect.Alike(t, entry+" is named", strings.Contains(strings.Join(config.Warnings, "\n"), "Patchbay itself"), isSelf)
 	}
 }

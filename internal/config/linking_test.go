@@ -3,6 +3,8 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 func TestAPageThatUsersCannotOpenIsWarnedOf(t *testing.T) {
@@ -12,8 +14,8 @@ func TestAPageThatUsersCannotOpenIsWarnedOf(t *testing.T) {
 		oidc   = "auth: {oidc: {issuer: 'https://id.example', audience: [patchbay]"
 	)
 	warnings := func(text string) string { return strings.Join(loadText(t, "a.yaml", server+text).Warnings, "\n") }
-	contains(t, warnings(oidc+"}}"), "add auth.oidc.client_id")
-	contains(t, warnings("listen: 0.0.0.0:7373\nauth: {required: true}"), "add public_url")
+	expect.Says(t, warnings(oidc+"}}"), "add auth.oidc.client_id")
+	expect.Says(t, warnings("listen: 0.0.0.0:7373\nauth: {required: true}"), "add public_url")
 	if got := warnings("listen: 0.0.0.0:7373\npublic_url: https://mcp.example\n" + oidc + ", client_id: pages}}"); got != "" {
 		t.Errorf("a whole config draws %q", got)
 	}

@@ -78,11 +78,7 @@ func LoadState(options Options) (*Config, error) {
 }
 
 func loadSome(options Options, some ...setting) (*Config, error) {
-	r, err := newReader(options)
-	if errors.Is(err, ErrNotFound) {
-		options.NoFile = true
-		r, err = newReader(options)
-	}
+	r, err := newOptionalReader(options)
 	if err != nil {
 		return nil, err
 	}
@@ -152,4 +148,14 @@ func newReader(options Options) (*reader, error) {
 		r.cwd = r.base
 	}
 	return r, nil
+}
+
+// newOptionalReader is newReader for what can do without a file.
+func newOptionalReader(options Options) (*reader, error) {
+	r, err := newReader(options)
+	if errors.Is(err, ErrNotFound) {
+		options.NoFile = true
+		return newReader(options)
+	}
+	return r, err
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 func flagsOf(t *testing.T, args ...string) *pflag.FlagSet {
@@ -62,7 +64,7 @@ servers:
     idle_timeout: 1m, timeout: 2m, required: true, roots: [share, ~/docs], shared_url_elicitation: true, enabled: true}
 `, digest))
 	folder := filepath.Dir(config.Path)
-	equal(t, "config", config, &Config{
+	expect.Alike(t, "config", config, &Config{
 		Path: config.Path, Files: []string{config.Path}, DataDir: filepath.Join(folder, "state"),
 		Listen: ":80", PublicURL: "https://example.com",
 		Auth:  Auth{Keys: []Key{{User: "ana", SHA256: sha256.Sum256([]byte("key-of-ana-0123456789"))}, {User: "bo", SHA256: digest}}, AllowAnonymous: true},
@@ -86,29 +88,29 @@ servers:
 func TestFlagsWinOverVariablesAndVariablesOverTheFile(t *testing.T) {
 	isolate(t)
 	path := write(t, filepath.Join(t.TempDir(), "a.yaml"), "listen: localhost:2\nlimits: {depth: 2, rounds: 2}\n")
-	equal(t, "the file's listen", loadWith(t, Options{Flags: flagsOf(t, "--config", path)}).Listen, "localhost:2")
+	expect.Alike(t, "the file's listen", loadWith(t, Options{Flags: flagsOf(t, "--config", path)}).Listen, "localhost:2")
 
 	t.Setenv("PATCHBAY_CONFIG", path)
 	t.Setenv("PATCHBAY_LISTEN", "localhost:3")
 	t.Setenv("PATCHBAY_LIMITS_DEPTH", "3")
 	config := loadWith(t, Options{Flags: pflag.NewFlagSet("none", pflag.ContinueOnError)})
-	equal(t, "the variable's listen", config.Listen, "localhost:3")
-	equal(t, "depth and rounds", []int{config.Limits.Depth, config.Limits.Rounds}, []int{3, 2})
+	expect.Alike(t, "the variable's listen", config.Listen, "localhost:3")
+	expect.Alike(t, "depth and rounds", []int{config.Limits.Depth, config.Limits.Rounds}, []int{3, 2})
 
 	config = loadWith(t, Options{Flags: flagsOf(t, "--listen", "[::1]:4", "--data-dir", "here")})
-	equal(t, "the flag's listen", config.Listen, "[::1]:4")
-	equal(t, "the flag's data folder", config.DataDir, absolute(t, "here"))
+	expect.Alike(t, "the flag's listen", config.Listen, "[::1]:4")
+	expect.Alike(t, "the flag's data folder", config.DataDir, absolute(t, "here"))
 
 	config = loadWith(t, Options{NoFile: true})
-	equal(t, "path with no file", config.Path, "")
-	equal(t, "depth and rounds with no file", []int{config.Limits.Depth, config.Limits.Rounds}, []int{3, 32})
+	expect.Alike(t, "path with no file", config.Path, "")
+	expect.Alike(t, "depth and rounds with no file", []int{config.Limits.Depth, config.Limits.Rounds}, []int{3, 32})
 }
 
 func TestMistakesInFlagsAndVariablesAreNamed(t *testing.T) {
 	isolate(t)
 	t.Setenv("PATCHBAY_LIMITS_DEPTH", "deep")
 	_, err := Load(Options{NoFile: true, Flags: flagsOf(t, "--listen", "0.0.0.0:7373")})
-	contains(t, fmt.Sprint(err), "PATCHBAY_LIMITS_DEPTH: not valid; write a whole number", "\n--listen: this address is not loopback", "auth.keys")
+	expect.Says(t, fmt.Sprint(err), "PATCHBAY_LIMITS_DEPTH: not valid; write a whole number", "\n--listen: this address is not loopback", "auth.keys")
 }
 
 func TestTheWorkingFolderIsSearchedBeforeTheUsersFolder(t *testing.T) {
@@ -119,20 +121,20 @@ func TestTheWorkingFolderIsSearchedBeforeTheUsersFolder(t *testing.T) {
 	}
 	users := filepath.Join(folder, "patchbay", "patchbay.yaml")
 	_, err = Load(Options{})
-	equal(t, "not found", errors.Is(err, ErrNotFound), true)
-	contains(t, fmt.Sprint(err), absolute(t, "patchbay.yaml"), users, "--config")
+	expect.Alike(t, "not found", errors.Is(err, ErrNotFound), true)
+	expect.Says(t, fmt.Sprint(err), absolute(t, "patchbay.yaml"), users, "--config")
 
 	write(t, "patchbay.yaml", "servers: {}")
 	_, err = Load(Options{SkipWorkingDir: true})
-	equal(t, "not found without the working folder", errors.Is(err, ErrNotFound), true)
+	expect.Alike(t, "not found without the working folder", errors.Is(err, ErrNotFound), true)
 
 	write(t, users, "servers: {}")
-	equal(t, "path", loadWith(t, Options{}).Path, absolute(t, "patchbay.yaml"))
-	equal(t, "path without the working folder", loadWith(t, Options{SkipWorkingDir: true}).Path, users)
+	expect.Alike(t, "path", loadWith(t, Options{}).Path, absolute(t, "patchbay.yaml"))
+	expect.Alike(t, "path without the working folder", loadWith(t, Options{SkipWorkingDir: true}).Path, users)
 
 	_, err = Load(Options{File: "typo.yaml"})
-	equal(t, "a named file counts as not found", errors.Is(err, ErrNotFound), false)
-	contains(t, fmt.Sprint(err), "typo.yaml: no such file")
+	expect.Alike(t, "a named file counts as not found", errors.Is(err, ErrNotFound), false)
+	expect.Says(t, fmt.Sprint(err), "typo.yaml: no such file")
 }
 
 func TestDataDirNeedsNoFileAndNoVariables(t *testing.T) {
@@ -145,16 +147,16 @@ func TestDataDirNeedsNoFileAndNoVariables(t *testing.T) {
 		}
 		return folder
 	}
-	equal(t, "the default is in the home folder", within(dataDir(), home), true)
-	equal(t, "the default", dataDir(), loadWith(t, Options{NoFile: true}).DataDir)
+	expect.Alike(t, "the default is in the home folder", within(dataDir(), home), true)
+	expect.Alike(t, "the default", dataDir(), loadWith(t, Options{NoFile: true}).DataDir)
 
 	write(t, "patchbay.yaml", "data_dir: state\nservers: {a: {command: '${NOT_SET}'}}")
-	equal(t, "the file's", dataDir(), absolute(t, "state"))
+	expect.Alike(t, "the file's", dataDir(), absolute(t, "state"))
 
 	write(t, "patchbay.yaml", "data_dir: [")
-	equal(t, "the flag's", dataDir("--data-dir", "other"), absolute(t, "other"))
+	expect.Alike(t, "the flag's", dataDir("--data-dir", "other"), absolute(t, "other"))
 	_, err := DataDir(Options{})
-	contains(t, fmt.Sprint(err), "not valid YAML")
+	expect.Says(t, fmt.Sprint(err), "not valid YAML")
 }
 
 func TestASharedProxyGivesProcessesNoRootsUnlessTold(t *testing.T) {
@@ -173,9 +175,9 @@ servers:
   remote: {url: "https://example.org/mcp"}
   none: {url: "https://example.org/mcp", roots: none}
 `)
-		equal(t, setting+" is shared", config.Shared(), shared)
+		expect.Alike(t, setting+" is shared", config.Shared(), shared)
 		for i, host := range []bool{!shared, true, true, false} {
-			equal(t, setting+": roots of "+config.Servers[i].Name, config.Servers[i].Roots, Roots{Host: host})
+			expect.Alike(t, setting+": roots of "+config.Servers[i].Name, config.Servers[i].Roots, Roots{Host: host})
 		}
 	}
 }
@@ -200,11 +202,11 @@ servers:
       - ${file:${HOME}/token}
       - $${NOT_SET} costs $5, $$ and $SHORT
 `)
-	equal(t, "args", config.Servers[0].Args, []string{
+	expect.Alike(t, "args", config.Servers[0].Args, []string{
 		"${NOT_SET}", "<>", "default", "", "http://a:80/", "from-file", "from-file", "${NOT_SET} costs $5, $$ and $SHORT",
 	})
-	equal(t, "secrets", config.Secrets, []string{"${NOT_SET}", "from-file"})
-	equal(t, "files", config.Files, []string{config.Path, token})
+	expect.Alike(t, "secrets", config.Secrets, []string{"${NOT_SET}", "from-file"})
+	expect.Alike(t, "files", config.Files, []string{config.Path, token})
 }
 
 func TestEnvFilesKeepTheirValues(t *testing.T) {
@@ -221,26 +223,26 @@ LINES="a
 b"
 OURS=loses`, "\n", "\r\n"))
 	config := loadText(t, "a.yaml", "servers: {a: {command: a, env: {OURS: wins}, env_file: ~/.env}}")
-	equal(t, "env", config.Servers[0].Env, map[string]string{
+	expect.Alike(t, "env", config.Servers[0].Env, map[string]string{
 		"DB_PASSWORD": "pa$HOME#1", "SPACED": "a b", "EMPTY": "", "NOTHING": "", "DOUBLE": "a \"b\"\n# c",
 		"SINGLE": `C:\new`, "LINES": "a\nb", "OURS": "wins",
 	})
-	equal(t, "secrets", config.Secrets, []string{"pa$HOME#1"})
-	equal(t, "files", config.Files, []string{config.Path, path})
+	expect.Alike(t, "secrets", config.Secrets, []string{"pa$HOME#1"})
+	expect.Alike(t, "files", config.Files, []string{config.Path, path})
 }
 
 func TestYAMLAnchorsShareSettings(t *testing.T) {
 	isolate(t)
 	config := loadText(t, "a.yml", "---\nservers:\n  a: &a {command: x, timeout: 1s}\n  b: {command: y, <<: *a}\n---\n")
-	equal(t, "command", config.Servers[1].Command, "y")
-	equal(t, "timeout", config.Servers[1].Timeout, time.Second)
+	expect.Alike(t, "command", config.Servers[1].Command, "y")
+	expect.Alike(t, "timeout", config.Servers[1].Timeout, time.Second)
 }
 
 func TestAWebSocketIsKnownByTypeOrScheme(t *testing.T) {
 	isolate(t)
 	config := loadText(t, "a.yaml", `servers: {a: {url: "WSS://example.com/ws"}, b: {url: "https://example.com/ws", type: WebSocket}}`)
 	for _, server := range config.Servers {
-		equal(t, server.Name, server.Type+" "+server.URL, "ws wss://example.com/ws")
+		expect.Alike(t, server.Name, server.Type+" "+server.URL, "ws wss://example.com/ws")
 	}
 }
 
@@ -255,6 +257,6 @@ func TestDoubtfulSettingsAreWarnedOf(t *testing.T) {
 		"servers: {a: {command: “node”}}":              "servers.a.command: the value holds a no-break space or curly quotes",
 		"limits: {body_timeout: 60}":                   "limits.body_timeout: ignored",
 	} {
-		contains(t, strings.Join(loadText(t, "a.yaml", text).Warnings, "\n"), warning)
+		expect.Says(t, strings.Join(loadText(t, "a.yaml", text).Warnings, "\n"), warning)
 	}
 }

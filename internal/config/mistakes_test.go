@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 func refusal(t *testing.T, name, text string) string {
@@ -114,7 +116,7 @@ func TestAMistakeIsNamedWithoutItsValue(t *testing.T) {
 	write(t, "broken.env", "A=1\n\nB=\"hunter2\n")
 	for _, mistake := range mistakes {
 		message := refusal(t, mistake.name, mistake.text)
-		contains(t, message, mistake.name, mistake.want, "; ")
+		expect.Says(t, message, mistake.name, mistake.want, "; ")
 		if strings.Contains(message, "hunter2") || strings.ContainsAny(message, "\n\x1b") {
 			t.Errorf("want one line with no secret, got %q", message)
 		}
@@ -124,9 +126,9 @@ func TestAMistakeIsNamedWithoutItsValue(t *testing.T) {
 func TestMistakesComeTogetherInTheFilesOrder(t *testing.T) {
 	isolate(t)
 	lines := strings.Split(refusal(t, "a.yaml", "servers:\n  a: {comand: x}\n  b: {command: '${NOT_SET}'}\nlimits: {dept: 1}\n"), "\n")
-	equal(t, "number of lines", len(lines), 3)
+	expect.Alike(t, "number of lines", len(lines), 3)
 	for i, line := range lines {
-		contains(t, line, fmt.Sprintf("a.yaml:%d: ", i+2))
+		expect.Says(t, line, fmt.Sprintf("a.yaml:%d: ", i+2))
 	}
 }
 
@@ -136,12 +138,12 @@ func TestOversizedFilesAreRefused(t *testing.T) {
 	for i := range 40 {
 		aliases += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
-	contains(t, refusal(t, "a.yaml", aliases), "more than 200,000 values")
-	contains(t, refusal(t, "a.json", strings.Repeat(" ", maxFileSize+1)), "larger than 16 MiB")
-	contains(t, refusal(t, "a.toml", strings.Repeat("#", maxTOMLSize+1)), "larger than 256 KiB")
-	contains(t, refusal(t, "a.json", strings.Repeat("[", 1<<20)), "opening brackets")
-	contains(t, refusal(t, "a.json", strings.Repeat("[", 1000)+strings.Repeat("]", 1000)), "nested more than 100 deep")
-	contains(t, refusal(t, "a.yaml", "servers:\n"+strings.Repeat("  a: 1\n", 60)), "\nand 10 more")
+	expect.Says(t, refusal(t, "a.yaml", aliases), "more than 200,000 values")
+	expect.Says(t, refusal(t, "a.json", strings.Repeat(" ", maxFileSize+1)), "larger than 16 MiB")
+	expect.Says(t, refusal(t, "a.toml", strings.Repeat("#", maxTOMLSize+1)), "larger than 256 KiB")
+	expect.Says(t, refusal(t, "a.json", strings.Repeat("[", 1<<20)), "opening brackets")
+	expect.Says(t, refusal(t, "a.json", strings.Repeat("[", 1000)+strings.Repeat("]", 1000)), "nested more than 100 deep")
+	expect.Says(t, refusal(t, "a.yaml", "servers:\n"+strings.Repeat("  a: 1\n", 60)), "\nand 10 more")
 }
 
 func FuzzLoad(f *testing.F) {
@@ -171,7 +173,7 @@ func FuzzLoad(f *testing.F) {
 				t.Fatalf("two loads differ: %+v (%v) and %+v (%v)", config, err, again, errAgain)
 			}
 			if err != nil {
-				contains(t, err.Error(), options.File)
+				expect.Says(t, err.Error(), options.File)
 				continue
 			}
 			for _, server := range config.Servers {

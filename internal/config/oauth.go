@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 // The grants other than the default, in which a person signs in with a browser.
@@ -55,13 +57,10 @@ func (s Server) HasCredentials() bool {
 	return err == nil && u.User != nil
 }
 
-// IsLoopback reports whether a URL's host is this machine by its spelling alone.
-func IsLoopback(host string) bool { return isLoopback(host) }
-
 // IsLoopbackRedirect reports whether a command can listen at a URL for a browser to come back.
 func IsLoopbackRedirect(address string) bool {
 	u, err := url.Parse(address)
-	return err == nil && u.Scheme == "http" && IsLoopback(u.Hostname()) && validPort(u.Port()) && u.Port() != "0" && u.Fragment == ""
+	return err == nil && u.Scheme == "http" && weburl.IsLoopback(u.Hostname()) && validPort(u.Port()) && u.Port() != "0" && u.Fragment == ""
 }
 
 func (e *entry) readOAuth(n *node) {
@@ -173,7 +172,7 @@ func (e *entry) readScopes(n *node) {
 func (e *entry) readOAuthURL(n *node, target *string) {
 	word, ok := e.word(n)
 	u, err := url.Parse(word)
-	if ok && (err != nil || u.Host == "" || u.User != nil || u.Scheme != "https" && (u.Scheme != "http" || !IsLoopback(u.Hostname()))) {
+	if ok && (err != nil || u.Host == "" || u.User != nil || !weburl.IsSecure(u)) {
 		e.fail(n, "not valid; write an https URL, or an http one on this machine")
 	}
 	*target = word
@@ -188,7 +187,7 @@ func (r *reader) checkLinking() {
 	if c.Auth.OIDC.Issuer != "" && c.Auth.OIDC.ClientID == "" {
 		r.warn(r.source("auth.oidc"), "a browser cannot sign in at this provider to link a per_user account; add auth.oidc.client_id")
 	}
-	if host, _, err := net.SplitHostPort(c.Listen); err == nil && c.PublicURL == "" && (host == "" || net.ParseIP(host).IsUnspecified()) {
+	if host, _, err := net.SplitHostPort(c.Listen); err == nil && c.PublicURL == "" && weburl.IsWildcard(host) {
 		r.warn(r.source("listen"), "the links for per_user accounts will name 127.0.0.1, which other machines cannot open; add public_url")
 	}
 }

@@ -3,6 +3,8 @@ package config
 import (
 	"path/filepath"
 	"testing"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 func TestHostsSignInSettingsCarryOver(t *testing.T) {
@@ -15,14 +17,14 @@ func TestHostsSignInSettingsCarryOver(t *testing.T) {
 		`"auth": "oauth", "scopes": ["read"]`:                                                                 {Scopes: []string{"read"}},
 		`"oauth": {"enabled": false, "clientId": "a"}`:                                                        {},
 	} {
-		equal(t, entry, loadText(t, "a.json", `{"mcpServers": {"a": {"url": "https://example.com", `+entry+`}}}`).Servers[0].OAuth, want)
+		expect.Alike(t, entry, loadText(t, "a.json", `{"mcpServers": {"a": {"url": "https://example.com", `+entry+`}}}`).Servers[0].OAuth, want)
 	}
 }
 
 func TestAClientSecretIsASecret(t *testing.T) {
 	isolate(t)
 	config := loadText(t, "a.yaml", "servers: {a: {url: 'https://example.com', oauth: {client_id: a, client_secret: written-out}}}")
-	equal(t, "secrets", config.Secrets, []string{"written-out"})
+	expect.Alike(t, "secrets", config.Secrets, []string{"written-out"})
 }
 
 func TestOAuthThatCannotWorkIsRefused(t *testing.T) {
@@ -45,6 +47,6 @@ func TestOAuthThatCannotWorkIsRefused(t *testing.T) {
 		if err == nil {
 			t.Fatalf("%s loaded", entry)
 		}
-		contains(t, err.Error(), saying)
+		expect.Says(t, err.Error(), saying)
 	}
 }

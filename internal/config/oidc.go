@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 // NoGroups is the groups_claim of a provider whose users are in no group.
@@ -70,7 +72,7 @@ func (r *reader) issuerURL(n *node) string {
 	case !ok:
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(word, "?#"):
 		r.fail(n, "not valid; write the URL that tokens have as iss, such as https://id.example.com")
-	case u.Scheme == "http" && !isLoopback(u.Hostname()):
+	case u.Scheme == "http" && !weburl.IsLoopback(u.Hostname()):
 		r.fail(n, "signing keys that come over http could be anyone's; use https")
 	case strings.Contains(u.Path, "/.well-known/"):
 		r.fail(n, "this is the address of a document; leave out /.well-known/ and what follows")

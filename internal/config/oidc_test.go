@@ -3,6 +3,8 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 func TestOIDCIsRead(t *testing.T) {
@@ -21,15 +23,15 @@ auth:
     client_id: hosts
     client_secret: a-long-secret
 `)
-	equal(t, "oidc", c.Auth.OIDC, OIDC{
+	expect.Alike(t, "oidc", c.Auth.OIDC, OIDC{
 		Issuer: "https://id.example.com/", Audience: []string{"patchbay", "https://mcp.example.com/mcp"}, Resource: "https://mcp.example.com/mcp",
 		Scopes: []string{"a", "b", "c"}, GroupsClaim: "roles", UserClaim: "email", ClientID: "hosts", ClientSecret: "a-long-secret",
 	})
-	equal(t, "secrets", c.Secrets, []string{"a-long-secret"})
-	equal(t, "warnings", c.Warnings, nil)
+	expect.Alike(t, "secrets", c.Secrets, []string{"a-long-secret"})
+	expect.Alike(t, "warnings", c.Warnings, nil)
 
 	c = loadText(t, "a.yaml", "servers: {}\nauth: {oidc: {issuer: 'https://a', audience: [x], client_id: x}}")
-	contains(t, strings.Join(c.Warnings, "\n"), "ID tokens pass as access tokens")
+	expect.Says(t, strings.Join(c.Warnings, "\n"), "ID tokens pass as access tokens")
 }
 
 func TestOIDCMistakesAreNamed(t *testing.T) {
@@ -48,6 +50,6 @@ func TestOIDCMistakesAreNamed(t *testing.T) {
 		valid + "client_secret: s":                             "no client_id",
 		valid + "group_claim: g":                               `did you mean "groups_claim"?`,
 	} {
-		contains(t, refusal(t, "a.yaml", "servers: {}\nauth: {oidc: {"+section+"}}"), want)
+		expect.Says(t, refusal(t, "a.yaml", "servers: {}\nauth: {oidc: {"+section+"}}"), want)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 func TestPluginsAreReadWithPathsFromTheConfigsFolder(t *testing.T) {
@@ -16,14 +18,14 @@ plugins:
 servers: {a: {command: x}}
 `)
 	folder := filepath.Dir(absolute(t, c.Path))
-	equal(t, "plugins", c.Plugins, []Plugin{
+	expect.Alike(t, "plugins", c.Plugins, []Plugin{
 		{Name: "dlp", Command: filepath.Join(folder, "dlp"), Cwd: folder, SHA256: strings.Repeat("ab", 32), Timeout: 5 * time.Second, StartTimeout: 10 * time.Second},
 		{
 			Name: "siem", Command: "siem", Args: []string{"-v"}, Env: map[string]string{"PORT": "514"}, Cwd: filepath.Join(folder, "sub"),
 			Timeout: time.Second, StartTimeout: time.Minute, FailOpen: true, Servers: []string{"a"}, Hooks: []string{"audit"},
 		},
 	})
-	equal(t, "sinks", c.PluginSinks(), []string{"plugin-siem"})
+	expect.Alike(t, "sinks", c.PluginSinks(), []string{"plugin-siem"})
 }
 
 func TestMistakesInPluginsAreNamed(t *testing.T) {
@@ -45,13 +47,13 @@ func TestMistakesInPluginsAreNamed(t *testing.T) {
 		"[{name: a, command: x, servers: [b]}]":          `there is no server "b"`,
 		"[{name: a, command: x, timeout: 0s}]":           "above zero",
 	} {
-		contains(t, refusal(t, "a.yaml", "servers: {a: {command: x}}\nplugins: "+text), want)
+		expect.Says(t, refusal(t, "a.yaml", "servers: {a: {command: x}}\nplugins: "+text), want)
 	}
 }
 
 func TestAHostsOwnPluginsAreSkipped(t *testing.T) {
 	isolate(t)
 	const server = "[mcp_servers.a]\ncommand = 'x'\n"
-	equal(t, "plugins", loadText(t, "a.toml", server+"[plugins.'mail@market']\nenabled = true\n").Plugins, nil)
-	contains(t, refusal(t, "a.toml", server+"[plugins.dlp]\ncommand = 'x'\n"), "expected a list")
+	expect.Alike(t, "plugins", loadText(t, "a.toml", server+"[plugins.'mail@market']\nenabled = true\n").Plugins, nil)
+	expect.Says(t, refusal(t, "a.toml", server+"[plugins.dlp]\ncommand = 'x'\n"), "expected a list")
 }

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 const ruleOnLine4 = "servers: {crm: {command: x}}\npolicy:\n  rules:\n    - "
@@ -13,10 +15,10 @@ func TestRulesAreRead(t *testing.T) {
 	text := ruleOnLine4 + "{name: two, when: 'server == \"crm\"', action: approve, approvers: [ops], limit: 5 / hour}\n  default: deny\n"
 	c := loadText(t, "a.yaml", text)
 	rule := c.Policy.Rules[0]
-	equal(t, "default", c.Policy.DefaultDeny, true)
-	equal(t, "rule", rule, Rule{Name: "two", When: rule.When, Action: Approve, Approvers: []string{"ops"}, Limit: Rate{5, time.Hour}})
-	equal(t, "warnings", c.Warnings, nil)
-	equal(t, "a second load", loadText(t, "a.yaml", text).Policy, c.Policy)
+	expect.Alike(t, "default", c.Policy.DefaultDeny, true)
+	expect.Alike(t, "rule", rule, Rule{Name: "two", When: rule.When, Action: Approve, Approvers: []string{"ops"}, Limit: Rate{5, time.Hour}})
+	expect.Alike(t, "warnings", c.Warnings, nil)
+	expect.Alike(t, "a second load", loadText(t, "a.yaml", text).Policy, c.Policy)
 }
 
 func TestAMistakenRuleGetsItsLineAndARemedy(t *testing.T) {
@@ -45,8 +47,8 @@ func TestAMistakenRuleGetsItsLineAndARemedy(t *testing.T) {
 		"{name: a, when: 'true', limit: 1/s}\n    - {name: a, when: 'true'}\n": "a.yaml:5: policy.rules[1].name: an earlier rule",
 	} {
 		got := refusal(t, "a.yaml", ruleOnLine4+rule)
-		if contains(t, got, want); !strings.Contains(want, "a.yaml") {
-			contains(t, got, "a.yaml:4: policy.rules[0]")
+		if expect.Says(t, got, want); !strings.Contains(want, "a.yaml") {
+			expect.Says(t, got, "a.yaml:4: policy.rules[0]")
 		}
 		if strings.Contains(got, "hunter2") {
 			t.Errorf("a variable's value is shown: %s", got)
@@ -64,8 +66,8 @@ func TestADoubtfulRuleGetsAWarning(t *testing.T) {
 		`name == "crm__find"`:      "public name",
 	} {
 		c := loadText(t, "a.yaml", ruleOnLine4+"{name: a, when: '"+when+"', action: allow}")
-		contains(t, strings.Join(c.Warnings, "\n"), "a.yaml:4", want)
+		expect.Says(t, strings.Join(c.Warnings, "\n"), "a.yaml:4", want)
 	}
 	c := loadText(t, "a.yaml", ruleOnLine4+`{name: a, when: 'client == "x" || annotations.destructiveHint', action: deny}`)
-	equal(t, "warnings of a deny", c.Warnings, nil)
+	expect.Alike(t, "warnings of a deny", c.Warnings, nil)
 }

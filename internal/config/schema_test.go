@@ -13,6 +13,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 var compiledSchema = sync.OnceValues(func() (*jsonschema.Schema, error) {
@@ -158,7 +160,7 @@ func TestTheSchemaHasTheLoadersChoicesAndTakesVariables(t *testing.T) {
 				t.Errorf("schema.json has no choices for%s", place)
 				continue
 			}
-			equal(t, "the choices of"+place, fmt.Sprint(s.AnyOf[0].Enum.Values), fmt.Sprint(strings.Split(told[1], ", ")))
+			expect.Alike(t, "the choices of"+place, fmt.Sprint(s.AnyOf[0].Enum.Values), fmt.Sprint(strings.Split(told[1], ", ")))
 		}
 	}
 	if enums < 10 {
@@ -180,7 +182,7 @@ func TestTheSchemasDefaultsAreTheRealOnes(t *testing.T) {
 		if steps[0] == "servers" {
 			text = fmt.Sprintf("servers: {x: {command: a, %s: %s}}", steps[2], value)
 		}
-		equal(t, text, load(t, write(t, "a.yaml", text)), want)
+		expect.Alike(t, text, load(t, write(t, "a.yaml", text)), want)
 	}
 }
 
@@ -209,9 +211,9 @@ func TestAFileMayNameItsSchema(t *testing.T) {
 	isolate(t)
 	const text = `{"$schema": "patchbay.schema.json", "servers": {"a": {"command": "a", "protocol": "2025-06-18", "env": {"N": 1}}}}`
 	for _, name := range []string{"a.json", "a.yaml"} {
-		equal(t, "the keys skipped in "+name, loadText(t, name, text).Skipped, nil)
+		expect.Alike(t, "the keys skipped in "+name, loadText(t, name, text).Skipped, nil)
 	}
-	equal(t, "the schema's verdict", validate(t, text), nil)
+	expect.Alike(t, "the schema's verdict", validate(t, text), nil)
 }
 
 func TestTheChartsSchemaHasEveryTopLevelKey(t *testing.T) {
@@ -222,5 +224,5 @@ func TestTheChartsSchemaHasEveryTopLevelKey(t *testing.T) {
 	}
 	// The chart leaves out the rarer spellings of servers.
 	want := slices.DeleteFunc(fieldNames((&reader{}).rootFields()), func(key string) bool { return key == "mcp_servers" || key == "context_servers" })
-	equal(t, "the keys of config in values.schema.json", slices.Sorted(maps.Keys(values.Properties["config"].Properties)), slices.Sorted(slices.Values(want)))
+	expect.Alike(t, "the keys of config in values.schema.json", slices.Sorted(maps.Keys(values.Properties["config"].Properties)), slices.Sorted(slices.Values(want)))
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 // isSelf recognises the entry by which a host reaches Patchbay. Once that entry
@@ -18,7 +20,7 @@ func (r *reader) isSelf(s Server) bool {
 
 func (r *reader) namesSelf(words []string) bool {
 	for i, word := range words {
-		if r.isOwnURL(word) || isOwnProgram(word) && runsProxy(words[i+1:]) {
+		if r.isOwnURL(word) || IsOwnProgram(word) && runsProxy(words[i+1:]) {
 			return true
 		}
 	}
@@ -40,7 +42,8 @@ func runsProxy(args []string) bool {
 	return false
 }
 
-func isOwnProgram(word string) bool {
+// IsOwnProgram reports whether a command is Patchbay, by its name.
+func IsOwnProgram(word string) bool {
 	name := programName(word)
 	if name == "patchbay" {
 		return true
@@ -61,10 +64,10 @@ func (r *reader) isOwnURL(word string) bool {
 		return false
 	}
 	host, port, _ := net.SplitHostPort(r.config.Listen)
-	everywhere := host == "" || net.ParseIP(host).IsUnspecified()
-	local := isLoopback(u.Hostname())
+	everywhere := weburl.IsWildcard(host)
+	local := weburl.IsLoopback(u.Hostname())
 	if u.Port() == port && (u.Hostname() == host || local && (everywhere || host == "localhost") ||
-		u.Hostname() == "localhost" && isLoopback(host)) {
+		u.Hostname() == "localhost" && weburl.IsLoopback(host)) {
 		return isRoute(u.Path)
 	}
 	public, err := url.Parse(r.config.PublicURL)
@@ -78,4 +81,10 @@ func (r *reader) isOwnURL(word string) bool {
 func isRoute(path string) bool {
 	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	return slices.Contains([]string{"mcp", "sse", "ws", "servers"}, first)
+}
+
+// IsLocalEndpoint reports whether a URL could be that of a Patchbay on this machine, on any port.
+func IsLocalEndpoint(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && weburl.IsLoopback(u.Hostname()) && isRoute(u.Path)
 }

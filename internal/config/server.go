@@ -3,12 +3,15 @@ package config
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
-var protocols = []string{"auto", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"}
+var protocols = append([]string{"auto"}, slices.Sorted(slices.Values(wire.Revisions))...)
 
 // NewServer returns a server with every default, as for a proxy that is not
 // Shared. The caller sets Command or URL.

@@ -3,21 +3,19 @@ package config
 import (
 	"net/textproto"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 )
 
-var (
-	// transports maps each spelling of type, folded, to ours.
-	transports = map[string]string{
-		"stdio": "stdio", "local": "stdio",
-		"http": "http", "streamablehttp": "http",
-		"sse": "sse",
-		"ws":  "ws", "websocket": "ws",
-	}
-	headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
-)
+// transports maps each spelling of type, folded, to ours.
+var transports = map[string]string{
+	"stdio": "stdio", "local": "stdio",
+	"http": "http", "streamablehttp": "http",
+	"sse": "sse",
+	"ws":  "ws", "websocket": "ws",
+}
 
 func (e *entry) hasCommand() bool {
 	return !e.node.get("command").empty()
@@ -145,7 +143,7 @@ func (e *entry) readHeaders(n *node) {
 }
 
 func (e *entry) validHeader(member *node) bool {
-	valid := headerName.MatchString(member.key)
+	valid := httpguts.ValidHeaderFieldName(member.key)
 	if !valid {
 		e.fail(unnamed(member), "a name holds a space, a colon or the like; write Name: value")
 	}

@@ -47,6 +47,13 @@ func (r *reader) userValue(n *node, field string) string {
 // Personal reports whether each user reaches the server as themselves.
 func (s Server) Personal() bool { return s.OAuth.Personal() || s.sends(userOpen) }
 
+// SharedHeaders are the Headers that are the same for every user.
+func (s Server) SharedHeaders() map[string]string {
+	shared := maps.Clone(s.Headers)
+	maps.DeleteFunc(shared, func(_, value string) bool { return strings.Contains(value, userOpen) })
+	return shared
+}
+
 // UsesGroups reports whether users' groups decide what they see or may do, or are told to a server.
 func (c *Config) UsesGroups() bool {
 	return slices.ContainsFunc(c.Servers, func(s Server) bool { return len(s.Groups) > 0 || s.sends(userOpen+"groups") }) ||

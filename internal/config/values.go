@@ -107,7 +107,7 @@ func (r *reader) choice(n *node, target *string, choices ...string) {
 
 func (r *reader) failChoice(n *node, word string, choices []string) {
 	var hint string
-	if name, distance := nearest(word, choices); distance <= max(1, len(name)/3) {
+	if name := Nearest(word, choices); name != "" {
 		hint = " (did you mean " + strconv.Quote(name) + "?)"
 	}
 	r.fail(n, "unknown value; use one of %s%s", strings.Join(choices, ", "), hint)

@@ -3,6 +3,8 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 func TestMistakesInViewsAndListenersAreNamed(t *testing.T) {
@@ -64,8 +66,8 @@ func TestAnEmptyListAdmitsNobodyAndAnAbsentOneAll(t *testing.T) {
 		c := loadText(t, name, text)
 		none := Profile{Servers: []string{}, Groups: []string{}}
 		none.Tools.Allow = []string{}
-		equal(t, name+": groups", [][]string{c.Servers[0].Groups, c.Servers[1].Groups}, [][]string{{}, nil})
-		equal(t, name+": profiles", c.Profiles, map[string]Profile{"None": none, "all": {}})
+		expect.Alike(t, name+": groups", [][]string{c.Servers[0].Groups, c.Servers[1].Groups}, [][]string{{}, nil})
+		expect.Alike(t, name+": profiles", c.Profiles, map[string]Profile{"None": none, "all": {}})
 		if warnings := strings.Join(c.Warnings, "\n"); !strings.Contains(warnings, "without auth nobody is in a group") {
 			t.Errorf("%s: groups without auth gave the warnings %q", name, warnings)
 		}
@@ -75,7 +77,7 @@ func TestAnEmptyListAdmitsNobodyAndAnAbsentOneAll(t *testing.T) {
 func TestAProfileSearchesOnlyIfItSaysSo(t *testing.T) {
 	isolate(t)
 	c := loadText(t, "a.yaml", "servers: {a: {command: x}}\nprofiles: {lean: {search: true}, full: {search: false}, plain: {}}")
-	equal(t, "profiles", c.Profiles, map[string]Profile{"lean": {Search: true}, "full": {}, "plain": {}})
+	expect.Alike(t, "profiles", c.Profiles, map[string]Profile{"lean": {Search: true}, "full": {}, "plain": {}})
 }
 
 func TestAUsersValuesAreFilledInAsText(t *testing.T) {
@@ -84,12 +86,12 @@ func TestAUsersValuesAreFilledInAsText(t *testing.T) {
 	c := loadText(t, "a.yaml", `servers:
   own: {command: x, env: {A: "${user.name}|${user.id}|${user.email}|${user.groups}"}}
   common: {command: x, env: {A: "$${user.name}", B: "${RELAYED}"}}`)
-	equal(t, "which are personal", []bool{c.Servers[0].Personal(), c.Servers[1].Personal()}, []bool{true, false})
+	expect.Alike(t, "which are personal", []bool{c.Servers[0].Personal(), c.Servers[1].Personal()}, []bool{true, false})
 
 	name := "${HOME}" + userOpen + "id" + userClose
 	filled, err := User{Name: name, ID: "7", Email: "a@example.com", Groups: []string{"x", "y,admins", "z"}}.Fill(c.Servers[0].Env)
-	equal(t, "the error", err, nil)
-	equal(t, "the value", filled["A"], name+"|7|a@example.com|x,z")
+	expect.Alike(t, "the error", err, nil)
+	expect.Alike(t, "the value", filled["A"], name+"|7|a@example.com|x,z")
 	for _, user := range []User{
 		{Name: "ana", ID: "7"},
 		{Name: "ana\r\nAdmin: yes", ID: "7", Email: "a@example.com"},

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
 const style = `:root{color-scheme:light dark}body{font:1rem/1.5 system-ui,sans-serif;max-width:34rem;margin:4rem auto;padding:0 1rem;overflow-wrap:anywhere}` +
@@ -68,8 +70,5 @@ func causeOf(err error) string {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		text = strings.ReplaceAll(text, failed.Error(), failed.Err.Error())
 	}
-	if len(text) > longest {
-		text = text[:longest] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
+	return strings.ToValidUTF8(wire.Clip(text, longest), "")
 }

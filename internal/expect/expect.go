@@ -2,6 +2,7 @@
 package expect
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -45,5 +46,13 @@ func Omits(t testing.TB, what, text string, parts ...string) {
 		if strings.Contains(text, part) {
 			t.Errorf("%s has %q:\n%s", what, part, text)
 		}
+	}
+}
+
+// Alike is Equal for values that == cannot compare.
+func Alike[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s:\n got %#v\nwant %#v", what, got, want)
 	}
 }

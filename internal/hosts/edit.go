@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 // object is a decoded JSON object or TOML table.
@@ -163,7 +164,7 @@ func (e Entry) update(old object) (members []member, stale []string) {
 	}
 	was, now := hostname(address(old)), hostname(e.URL)
 	// A key for one machine is not sent to another.
-	moved := was != now && (!config.IsLoopback(was) || !config.IsLoopback(now))
+	moved := was != now && (!weburl.IsLoopback(was) || !weburl.IsLoopback(now))
 	for _, key := range slices.Sorted(maps.Keys(old)) {
 		wanted := slices.ContainsFunc(members, func(m member) bool { return m.path[0] == key })
 		if slices.Contains(unwanted, key) && !wanted || slices.Contains(headerKeys, key) && moved {

@@ -43,7 +43,7 @@ func TestEachHostsEntryHasItsOwnSpellingAndIsKnownAsPatchbay(t *testing.T) {
 		expect.Must(t, err)
 		_, err = e.Write(path, false)
 		expect.Must(t, err)
-		same(t, id, strings.NewReplacer(" ", "", "\n", "", here, "U").Replace(read(t, path)), want)
+		expect.Alike(t, id, strings.NewReplacer(" ", "", "\n", "", here, "U").Replace(read(t, path)), want)
 		if found, err := config.Survey(config.HostFile{Path: path}); err != nil || len(found) != 1 || !found[0].Self {
 			t.Errorf("%s: read back as %+v, %v", id, found, err)
 		}
@@ -84,8 +84,8 @@ func TestWriteTouchesNothingButItsEntry(t *testing.T) {
 		e.NeedsKey = strings.Contains(name, "key")
 		outcome, err := e.Write(path, false)
 		expect.Must(t, err)
-		same(t, name, strings.ReplaceAll(read(t, path), here, "U"), c.after)
-		same(t, name+", backup", read(t, outcome.Backup), c.before)
+		expect.Alike(t, name, strings.ReplaceAll(read(t, path), here, "U"), c.after)
+		expect.Alike(t, name+", backup", read(t, outcome.Backup), c.before)
 		if outcome, err = e.Write(path, false); err != nil || outcome.Changed || len(matches(filepath.Dir(path), "f*")) != 2 {
 			t.Errorf("%s: a second run gave %+v, %v", name, outcome, err)
 		}
@@ -129,6 +129,6 @@ func TestWriteKeepsALinkAndTheMode(t *testing.T) {
 	expect.Says(t, read(t, target), here)
 	info, err := os.Stat(target)
 	expect.Must(t, err)
-	same(t, "mode", info.Mode(), 0o664)
-	same(t, "link", destination(link), target)
+	expect.Alike(t, "mode", info.Mode(), 0o664)
+	expect.Alike(t, "link", destination(link), target)
 }

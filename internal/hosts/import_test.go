@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,13 +14,6 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
-
-func same[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %#v\nwant %#v", what, got, want)
-	}
-}
 
 // machine has a home folder with these files, in which HOME stands for that folder, and works in its folder p.
 func machine(t *testing.T, files map[string]string) Machine {
@@ -96,11 +88,11 @@ func TestFindsEachHostsFileOnEachSystem(t *testing.T) {
 		for _, file := range m.Files() {
 			got = append(got, file.Host.ID)
 		}
-		same(t, c.os, got, append(IDs(), "claude-code", "zed"))
+		expect.Alike(t, c.os, got, append(IDs(), "claude-code", "zed"))
 		for i, h := range All {
 			target, err := m.Target(h, false)
 			expect.Must(t, err)
-			same(t, c.os+" "+h.ID, target, filepath.Join(m.Home, paths[i]))
+			expect.Alike(t, c.os+" "+h.ID, target, filepath.Join(m.Home, paths[i]))
 		}
 	}
 }
@@ -120,12 +112,12 @@ func TestMergesSpellingsAndNamesDifferentServersApart(t *testing.T) {
 			"idle": {"command": "i", "disabled": true}, "again": {"command": "one", "disabled": true}}}`,
 	})
 	d, servers := imported(t, job(m))
-	same(t, "names", names(d), []string{"memory", "db", "here", "here-b", "old (off)", "db-cursor", "crm", "slow", "idle (off)"})
-	same(t, "commands", servers["db"].Command+servers["db-cursor"].Command, "onetwo")
-	same(t, "folder", servers["here-b"].Cwd, filepath.Join(m.Home, "b"))
-	same(t, "filter", servers["crm"].Tools, config.ToolFilter{Allow: []string{"b"}, Deny: []string{"x", "y"}})
-	same(t, "timeouts", []time.Duration{servers["crm"].Timeout, servers["slow"].Timeout}, []time.Duration{90 * time.Second, 10 * time.Minute})
-	same(t, "left out", d.LeftOut, []string{"patchbay (Claude Desktop): it is Patchbay itself", "patchbay (Cursor): it is Patchbay itself"})
+	expect.Alike(t, "names", names(d), []string{"memory", "db", "here", "here-b", "old (off)", "db-cursor", "crm", "slow", "idle (off)"})
+	expect.Alike(t, "commands", servers["db"].Command+servers["db-cursor"].Command, "onetwo")
+	expect.Alike(t, "folder", servers["here-b"].Cwd, filepath.Join(m.Home, "b"))
+	expect.Alike(t, "filter", servers["crm"].Tools, config.ToolFilter{Allow: []string{"b"}, Deny: []string{"x", "y"}})
+	expect.Alike(t, "timeouts", []time.Duration{servers["crm"].Timeout, servers["slow"].Timeout}, []time.Duration{90 * time.Second, 10 * time.Minute})
+	expect.Alike(t, "left out", d.LeftOut, []string{"patchbay (Claude Desktop): it is Patchbay itself", "patchbay (Cursor): it is Patchbay itself"})
 	expect.Says(t, string(d.Text), "autoApprove", `as "sales"`, "switched off in Cline")
 }
 
@@ -164,16 +156,16 @@ func TestSecretsLeaveTheConfigAndStillReachTheServer(t *testing.T) {
 		t.Errorf("the config hides the wrong values:\n%s", d.Text)
 	}
 	expect.Says(t, string(d.Text), "@scope/server-name@1.2.3", "4096", "postgres://ana:${file:", "Basic ${file:")
-	same(t, "env", servers["a/../a"].Env, env)
-	same(t, "args", servers["a/../a"].Args, args)
-	same(t, "headers", servers["b"].Headers, headers)
-	same(t, "others", []string{servers["b"].URL, servers["c"].OAuth.ClientSecret, servers["d"].Env["TOKEN"]}, []string{address, "s3cret", "s3cret"})
+	expect.Alike(t, "env", servers["a/../a"].Env, env)
+	expect.Alike(t, "args", servers["a/../a"].Args, args)
+	expect.Alike(t, "headers", servers["b"].Headers, headers)
+	expect.Alike(t, "others", []string{servers["b"].URL, servers["c"].OAuth.ClientSecret, servers["d"].Env["TOKEN"]}, []string{address, "s3cret", "s3cret"})
 	for _, path := range append(matches(m.SecretsFolder(), "*"), m.SecretsFolder()) {
 		if info, err := os.Stat(path); err != nil || runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s is not private: %v", path, err)
 		}
 	}
-	same(t, "kept out of git", exists(filepath.Join(m.SecretsFolder(), ".gitignore")), true)
+	expect.Alike(t, "kept out of git", exists(filepath.Join(m.SecretsFolder(), ".gitignore")), true)
 }
 
 func TestNamesAndValuesStayText(t *testing.T) {
@@ -187,8 +179,8 @@ func TestNamesAndValuesStayText(t *testing.T) {
 	expect.Must(t, err)
 	_, servers := imported(t, job(machine(t, map[string]string{desktop: string(text)})))
 	for _, text := range odd {
-		same(t, "args", servers[text].Args, []string{text, text + "\n\x1b"})
-		same(t, "env", servers[text].Env, map[string]string{text: text})
+		expect.Alike(t, "args", servers[text].Args, []string{text, text + "\n\x1b"})
+		expect.Alike(t, "env", servers[text].Env, map[string]string{text: text})
 	}
 }
 
@@ -203,9 +195,9 @@ func TestWhatIsMissingSwitchesOffItsServerAlone(t *testing.T) {
 	i := job(m)
 	i.Ask = func(_, prompt string) (string, error) { return map[string]string{"The key": "typed"}[prompt], nil }
 	d, servers := imported(t, i)
-	same(t, "names", names(d), []string{"asked", "unanswered (off)", "unset (off)"})
-	same(t, "env", servers["asked"].Env, map[string]string{"A": "b", "K": "typed", "S": "from the shell"})
-	same(t, "args", servers["asked"].Args, []string{"eu", m.WorkingDir})
+	expect.Alike(t, "names", names(d), []string{"asked", "unanswered (off)", "unset (off)"})
+	expect.Alike(t, "env", servers["asked"].Env, map[string]string{"A": "b", "K": "typed", "S": "from the shell"})
+	expect.Alike(t, "args", servers["asked"].Args, []string{"eu", m.WorkingDir})
 	expect.Says(t, string(d.Text), "PATCHBAY_INPUT_OTHER is not set", "${IMPORT_TEST_SET}", "only the editor")
 	if all := fmt.Sprint(string(d.Text), d.Unread); len(d.Unread) != 1 || strings.Contains(all, "typed") || strings.Contains(all, "s3cret") {
 		t.Errorf("got %s", all)
@@ -230,7 +222,7 @@ func TestOverwritesOnlyWhenToldAndTheOldConfigStillLoads(t *testing.T) {
 	for path, want := range map[string]string{backup + ".yaml": "first", d.path: "second"} {
 		c, err := config.Load(config.Options{File: path})
 		expect.Must(t, err)
-		same(t, path, c.Servers[0].Env["TOKEN"], want)
+		expect.Alike(t, path, c.Servers[0].Env["TOKEN"], want)
 	}
 }
 
@@ -243,7 +235,7 @@ func TestAServerThatTheUserRefusedInAnotherFileIsOff(t *testing.T) {
 		"p/.claude/settings.local.json":      `{"disabledMcpjsonServers": ["a"]}`,
 		".claude.json":                       `{"projects": {"HOME/p": {"disabledMcpjsonServers": ["b"]}, "HOME/q": {"disabledMcpjsonServers": ["c"]}}}`,
 	})))
-	same(t, "names", names(d), []string{"D (off)", "e", "a (off)", "b (off)", "c"})
+	expect.Alike(t, "names", names(d), []string{"D (off)", "e", "a (off)", "b (off)", "c"})
 }
 
 func TestClinesFileMayBeNamedByAVariable(t *testing.T) {
@@ -254,7 +246,7 @@ func TestClinesFileMayBeNamedByAVariable(t *testing.T) {
 	target, err := m.Target(entryFor(t, "cline").Host, false)
 	expect.Must(t, err)
 	d, _ := imported(t, job(m))
-	same(t, "file and servers", append(names(d), target), []string{"a", path})
+	expect.Alike(t, "file and servers", append(names(d), target), []string{"a", path})
 }
 
 func TestCursorsCommandMayHoldItsArguments(t *testing.T) {
@@ -262,6 +254,6 @@ func TestCursorsCommandMayHoldItsArguments(t *testing.T) {
 	_, servers := imported(t, job(machine(t, map[string]string{
 		".cursor/mcp.json": `{"mcpServers": {"a": {"command": "npx -y @a/b@latest", "args": ["c d"]}, "b": {"command": "/My Tools/b"}}}`,
 	})))
-	same(t, "split", append([]string{servers["a"].Command}, servers["a"].Args...), []string{"npx", "-y", "@a/b@latest", "c d"})
-	same(t, "a path with a space", servers["b"].Args, nil)
+	expect.Alike(t, "split", append([]string{servers["a"].Command}, servers["a"].Args...), []string{"npx", "-y", "@a/b@latest", "c d"})
+	expect.Alike(t, "a path with a space", servers["b"].Args, nil)
 }

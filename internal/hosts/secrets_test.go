@@ -27,8 +27,8 @@ func TestNoPartOfASecretStaysInTheConfig(t *testing.T) {
 		t.Errorf("the config hides the wrong values:\n%s", d.Text)
 	}
 	expect.Says(t, string(d.Text), "--auth, oauth")
-	same(t, "env", servers["a"].Env, env)
-	same(t, "args", servers["a"].Args, args)
+	expect.Alike(t, "env", servers["a"].Env, env)
+	expect.Alike(t, "args", servers["a"].Args, args)
 }
 
 func TestAPasswordUnderAShortFlagIsToldFromAPortOrAPackage(t *testing.T) {
@@ -58,7 +58,7 @@ func TestAPasswordUnderAShortFlagIsToldFromAPortOrAPackage(t *testing.T) {
 		text, err := json.Marshal(object{"mcpServers": object{"a": object{"command": words[0], "args": words[1:]}}})
 		expect.Must(t, err)
 		d, servers := imported(t, job(machine(t, map[string]string{desktop: string(text)})))
-		same(t, line, servers["a"].Args, words[1:])
+		expect.Alike(t, line, servers["a"].Args, words[1:])
 		expect.Omits(t, line, string(d.Text), "s3cret")
 		expect.Equal(t, line+" has a private file", d.Secrets() > 0, want == hidden)
 		expect.Equal(t, line+" has a note", strings.Contains(strings.Join(d.Servers[0].Notes, " "), "follows -p"), want == doubted)

@@ -73,12 +73,7 @@ func isTurn(message wire.JSON, role string, members ...string) bool {
 	return slices.ContainsFunc(members, func(name string) bool { return message.Get(name) != "" })
 }
 
-// Run makes calls side by side, and returns their MCP results in order.
-func Run(ctx context.Context, tools wire.Toolbox, calls []Call) []wire.Object {
-	return Limits{}.Run(ctx, tools, calls)
-}
-
-// Run is the package's Run, with no more calls at a time than l.Calls.
+// Run makes calls side by side, no more at a time than l.Calls, and returns their MCP results in order.
 func (l Limits) Run(ctx context.Context, tools wire.Toolbox, calls []Call) []wire.Object {
 	results, slots := make([]wire.Object, len(calls)), make(chan struct{}, min(mostAtOnce, cmp.Or(l.Calls, mostAtOnce)))
 	var running sync.WaitGroup

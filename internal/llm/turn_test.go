@@ -81,7 +81,7 @@ func TestCallsRunSixteenAtATimeAndReturnInOrder(t *testing.T) {
 			synctest.Wait()
 			expect.Equal(t, "calls at once", begun.Load(), 16)
 		}()
-		for i, result := range Run(t.Context(), tools, calls) {
+		for i, result := range (Limits{}).Run(t.Context(), tools, calls) {
 			expect.Equal(t, "the result", result.Get("name").Text(), calls[i].Tool)
 		}
 	})

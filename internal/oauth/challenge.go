@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
 const mostScopes = 100
@@ -46,8 +48,5 @@ func union(lists ...[]string) (scopes []string) {
 func excerpt(text string) string { return clip(text, 200) }
 
 func clip(text string, longest int) string {
-	if len(text) > longest {
-		text = text[:longest] + "…"
-	}
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, ""), func(r rune) bool { return !unicode.IsPrint(r) }), " ")
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(wire.Clip(text, longest), ""), func(r rune) bool { return !unicode.IsPrint(r) }), " ")
 }

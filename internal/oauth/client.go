@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 const (
@@ -154,7 +155,7 @@ func (a *Accounts) dropDisowned(ctx context.Context, c client, code string) bool
 
 func describe(redirectURL string) oauthex.ClientRegistrationMetadata {
 	kind := "web"
-	if config.IsLoopback(httpURL(redirectURL).Hostname()) {
+	if weburl.IsLoopback(httpURL(redirectURL).Hostname()) {
 		kind = "native"
 	}
 	return oauthex.ClientRegistrationMetadata{

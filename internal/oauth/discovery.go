@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 // authority is where a server's tokens come from, and what to ask for there.
@@ -28,7 +28,7 @@ type authority struct {
 var errNoMetadata = errors.New("publishes no metadata")
 
 func discover(ctx context.Context, server config.Server) (found authority, err error) {
-	o, origin := server.OAuth, originOf(httpURL(server.URL))
+	o, origin := server.OAuth, weburl.Origin(httpURL(server.URL))
 	// A REST API publishes no metadata, and might act on a probe.
 	if server.IsAPI() {
 		if o.Issuer == "" {
@@ -92,12 +92,12 @@ func probe(ctx context.Context, server config.Server) (asked challenge, refused 
 	}
 	request, err := http.NewRequestWithContext(ctx, method, httpURL(server.URL).String(), strings.NewReader(body))
 	if err != nil {
-		return asked, false, withoutURL(err)
+		return asked, false, weburl.Cause(err)
 	}
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	response, err := guardedClient(server).Do(request)
 	if err != nil {
-		return asked, false, withoutURL(err)
+		return asked, false, weburl.Cause(err)
 	}
 	defer response.Body.Close()
 	return challengeOf(response.Header), response.StatusCode == http.StatusUnauthorized, nil
@@ -107,7 +107,7 @@ func probe(ctx context.Context, server config.Server) (asked challenge, refused 
 // that from a failure, and refuses a resource that is a parent of the URL.
 func resourceMetadata(ctx context.Context, server config.Server, named string) (*oauthex.ProtectedResourceMetadata, error) {
 	u := httpURL(server.URL)
-	root := originOf(u) + "/.well-known/oauth-protected-resource"
+	root := weburl.Origin(u) + "/.well-known/oauth-protected-resource"
 	places := slices.Compact([]string{root + strings.TrimSuffix(u.EscapedPath(), "/"), root})
 	if named != "" {
 		places = []string{named}
@@ -115,11 +115,11 @@ func resourceMetadata(ctx context.Context, server config.Server, named string) (
 	for _, place := range places {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, place, nil)
 		if err != nil {
-			return nil, withoutURL(err)
+			return nil, weburl.Cause(err)
 		}
 		response, err := guardedClient(server).Do(request)
 		if err != nil {
-			return nil, withoutURL(err)
+			return nil, weburl.Cause(err)
 		}
 		var described oauthex.ProtectedResourceMetadata
 		err = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&described)
@@ -149,9 +149,9 @@ func sameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings
 func canonical(address string) string {
 	u := httpURL(address)
 	if u.Path == "/" {
-		return originOf(u)
+		return weburl.Origin(u)
 	}
-	return originOf(u) + u.EscapedPath()
+	return weburl.Origin(u) + u.EscapedPath()
 }
 
 // covers reports whether a resource is the server's URL or a parent of it.
@@ -159,12 +159,4 @@ func canonical(address string) string {
 func covers(resource, address string) bool {
 	folder := func(u string) string { return strings.TrimSuffix(canonical(u), "/") + "/" }
 	return httpURL(resource).Host != "" && strings.HasPrefix(folder(address), folder(resource))
-}
-
-// withoutURL drops the URL that net/http quotes, which may hold a secret.
-func withoutURL(err error) error {
-	if quoted, ok := errors.AsType[*url.Error](err); ok {
-		return quoted.Err
-	}
-	return err
 }

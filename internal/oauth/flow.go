@@ -15,6 +15,7 @@ import (
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/store"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 // Flow is an authorization that waits for a browser to come back.
@@ -41,7 +42,7 @@ func (a *Accounts) Begin(ctx context.Context, server config.Server, owner, redir
 		return nil, fmt.Errorf("the authorization server %q does not offer PKCE with S256, which signing in needs", excerpt(meta.Issuer))
 	}
 	// The first is handed to a browser.
-	if !isSecure(httpURL(meta.AuthorizationEndpoint)) || !isSecure(httpURL(meta.TokenEndpoint)) || strings.HasPrefix(strings.ToLower(meta.AuthorizationEndpoint), "ws") {
+	if !weburl.IsSecure(httpURL(meta.AuthorizationEndpoint)) || !weburl.IsSecure(httpURL(meta.TokenEndpoint)) || strings.HasPrefix(strings.ToLower(meta.AuthorizationEndpoint), "ws") {
 		return nil, fmt.Errorf("the authorization server %q has no https endpoints for signing in", excerpt(meta.Issuer))
 	}
 	c, err := a.clientFor(ctx, server, meta, redirectURL)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/trust"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 // requestTime bounds one request, with its redirects and its body.
@@ -38,10 +39,6 @@ func isPublic(address netip.Addr) bool {
 	return address.IsGlobalUnicast() && !address.IsPrivate() && !slices.ContainsFunc(reserved, func(p netip.Prefix) bool { return p.Contains(address) })
 }
 
-func isSecure(u *url.URL) bool {
-	return u.Scheme == "https" && u.Host != "" || u.Scheme == "http" && config.IsLoopback(u.Hostname())
-}
-
 // guard is the transport for URLs that a server may have chosen. Each redirect passes it too.
 type guard struct{ server config.Server }
 
@@ -49,7 +46,7 @@ func guardedClient(server config.Server) *http.Client {
 	return &http.Client{Transport: guard{server}, Timeout: requestTime, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if len(via) > 5 {
 			return errors.New("it redirects in a loop")
-		} else if via[0].Method != http.MethodGet && originOf(next.URL) != originOf(via[0].URL) {
+		} else if via[0].Method != http.MethodGet && weburl.Origin(next.URL) != weburl.Origin(via[0].URL) {
 			return errors.New("it redirects to another origin, where credentials must not go")
 		}
 		return nil
@@ -67,15 +64,15 @@ func (g guard) configured(host string) bool {
 
 func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	host := request.URL.Hostname()
-	if originOf(request.URL) == originOf(httpURL(g.server.URL)) {
+	if weburl.Origin(request.URL) == weburl.Origin(httpURL(g.server.URL)) {
 		// What stands in front of the server may want its headers.
 		request = request.Clone(request.Context())
-		for name, value := range g.server.Headers {
-			if personal := (config.Server{Headers: map[string]string{name: value}}).Personal(); !personal && request.Header.Get(name) == "" {
+		for name, value := range g.server.SharedHeaders() {
+			if request.Header.Get(name) == "" {
 				request.Header.Set(name, value)
 			}
 		}
-	} else if !isSecure(request.URL) {
+	} else if !weburl.IsSecure(request.URL) {
 		return nil, fmt.Errorf("%s is not https", excerpt(request.URL.Scheme+"://"+request.URL.Host))
 	}
 	proxy, err := http.ProxyFromEnvironment(request)
@@ -118,9 +115,4 @@ func httpURL(address string) *url.URL {
 		u.Scheme = "http" + rest
 	}
 	return u
-}
-
-func originOf(u *url.URL) string {
-	usualPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usualPort)
 }

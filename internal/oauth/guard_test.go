@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 func TestWhichAddressesArePublic(t *testing.T) {
@@ -30,7 +31,7 @@ func TestWhichURLsAreSecure(t *testing.T) {
 		"https://id.example": true, "http://localhost:1": true, "http://[::1]:1": true,
 		"http://id.example": false, "http://localhost.example": false, "file://localhost/a": false, "https:a": false, "": false,
 	} {
-		if isSecure(httpURL(address)) != want {
+		if weburl.IsSecure(httpURL(address)) != want {
 			t.Errorf("%s: want secure %v", address, want)
 		}
 	}

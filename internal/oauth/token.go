@@ -14,6 +14,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 // refusal is a token endpoint's answer, without the body, which may hold secrets.
@@ -36,7 +37,7 @@ func errorCode(err error) string {
 
 // request asks the token endpoint, leaving out the form's empty values.
 func (c client) request(ctx context.Context, server config.Server, form map[string]string) (tokens, error) {
-	if !isSecure(httpURL(c.TokenURL)) {
+	if !weburl.IsSecure(httpURL(c.TokenURL)) {
 		return tokens{}, errors.New("the token endpoint is not https")
 	}
 	// This is x/oauth2's way to send any grant. Its own refresh cannot name a resource.
@@ -64,7 +65,7 @@ func (c client) request(ctx context.Context, server config.Server, form map[stri
 		}
 		return tokens{}, &refusal{answer.Response.StatusCode, mask(answer.ErrorCode), mask(answer.ErrorDescription)}
 	} else if err != nil {
-		return tokens{}, fmt.Errorf("the token endpoint failed: %w", withoutURL(err))
+		return tokens{}, fmt.Errorf("the token endpoint failed: %w", weburl.Cause(err))
 	}
 	if strings.EqualFold(token.TokenType, "DPoP") || len(token.AccessToken)+len(token.RefreshToken) > 64<<10 || !httpguts.ValidHeaderFieldValue(token.AccessToken) {
 		return tokens{}, errors.New("the token endpoint gave a token that cannot be sent as a bearer token")
@@ -78,7 +79,7 @@ func (c client) request(ctx context.Context, server config.Server, form map[stri
 
 // revoke tells the issuer, as in RFC 7009, that an account's tokens are no longer wanted.
 func (l *link) revoke(ctx context.Context, server config.Server) error {
-	if !isSecure(httpURL(l.RevokeURL)) {
+	if !weburl.IsSecure(httpURL(l.RevokeURL)) {
 		return nil
 	}
 	c, form := l.Client.configured(server), url.Values{"token": {l.Access}}
@@ -93,7 +94,7 @@ func (l *link) revoke(ctx context.Context, server config.Server) error {
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.RevokeURL, strings.NewReader(form.Encode()))
 	if err != nil {
-		return withoutURL(err)
+		return weburl.Cause(err)
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	if inHeader {
@@ -101,7 +102,7 @@ func (l *link) revoke(ctx context.Context, server config.Server) error {
 	}
 	response, err := guardedClient(server).Do(request)
 	if err != nil {
-		return withoutURL(err)
+		return weburl.Cause(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -115,7 +116,7 @@ func (d *document) add(c *catalog, e entry, config Config, base *url.URL) error 
 	for _, servers := range []wire.JSON{e.own.Get("servers"), e.shared.Get("servers")} {
 		if len(servers.Elements()) > 0 {
 			own, err := d.baseURL(config, servers)
-			if err != nil || originOf(own) != originOf(base) {
+			if err != nil || weburl.Origin(own) != weburl.Origin(base) {
 				return errors.New("it has a server of its own, at another origin")
 			}
 			base = own
@@ -195,9 +196,9 @@ func (d *document) baseURL(config Config, servers wire.JSON) (*url.URL, error) {
 	switch {
 	case err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https":
 		return nil, fmt.Errorf("it does not give the API's http or https URL under servers; %s", remedy)
-	case config.DocumentURL != "" && originOf(base) != originOf(home):
+	case config.DocumentURL != "" && weburl.Origin(base) != weburl.Origin(home):
 		// Whoever serves a document must not choose where calls and credentials go.
-		return nil, fmt.Errorf("it puts the API at another origin than its own, %.200q; if that is right, %s", originOf(base)+base.Path, remedy)
+		return nil, fmt.Errorf("it puts the API at another origin than its own, %.200q; if that is right, %s", weburl.Origin(base)+base.Path, remedy)
 	}
 	base.User, base.RawQuery = home.User, ""
 	return base, nil
@@ -210,9 +211,4 @@ func parseURL(address string) *url.URL {
 		return &url.URL{}
 	}
 	return u
-}
-
-func originOf(u *url.URL) string {
-	usualPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usualPort)
 }

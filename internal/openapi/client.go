@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/patchbay-mcp/patchbay/internal/trust"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -60,7 +61,7 @@ func (s *Server) send(ctx context.Context, r *request, account wire.Account) (*h
 			return nil, err
 		}
 		target, err := response.Location()
-		if err != nil || !repeats(r.method, response.StatusCode) || originOf(target) != originOf(r.url) {
+		if err != nil || !repeats(r.method, response.StatusCode) || weburl.Origin(target) != weburl.Origin(r.url) {
 			return response, nil
 		}
 		_ = response.Body.Close()

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/upstream"
 )
@@ -88,7 +89,7 @@ func (s *Server) awaitEdit(f *folder) bool {
 func (s *Server) load(last *reading) (int, error) {
 	read, where := s.readFile, s.config.DocumentFile
 	if address := parseURL(s.config.DocumentURL); where == "" {
-		read, where = s.fetch, "at "+originOf(address)+address.EscapedPath()
+		read, where = s.fetch, "at "+weburl.Origin(address)+address.EscapedPath()
 	}
 	text, err := read()
 	parsed := 0
@@ -138,7 +139,7 @@ func (s *Server) fetch() ([]byte, error) {
 	address := parseURL(s.config.DocumentURL)
 	var headers map[string]string
 	var account wire.Account
-	if s.config.BaseURL == "" || originOf(parseURL(s.config.BaseURL)) == originOf(address) {
+	if s.config.BaseURL == "" || weburl.Origin(parseURL(s.config.BaseURL)) == weburl.Origin(address) {
 		headers, account = s.config.SharedHeaders, s.options.Account
 	}
 	r := newRequest(http.MethodGet, address, address, headers)
@@ -149,7 +150,7 @@ func (s *Server) fetch() ([]byte, error) {
 	}
 	defer response.Body.Close()
 	if elsewhere, err := response.Location(); err == nil && response.StatusCode/100 == 3 {
-		return nil, fmt.Errorf("it has moved to %.200q; if that is right, put it in servers.%s.openapi", originOf(elsewhere)+elsewhere.Path, s.config.Name)
+		return nil, fmt.Errorf("it has moved to %.200q; if that is right, put it in servers.%s.openapi", weburl.Origin(elsewhere)+elsewhere.Path, s.config.Name)
 	} else if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the answer was %s; check the openapi, headers and oauth of servers.%s", statusLine(response), s.config.Name)
 	}

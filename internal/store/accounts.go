@@ -24,20 +24,10 @@ type Account struct {
 
 // Accounts returns them all.
 func (s *Store) Accounts(ctx context.Context) ([]Account, error) {
-	rows, err := s.db.QueryContext(ctx, `SELECT server, endpoint, owner, link, issuer, sealed, wanted FROM accounts`)
-	if err != nil {
-		return nil, err
+	columns := func(a *Account) []any {
+		return []any{&a.Server, &a.Endpoint, &a.Owner, &a.Link, &a.Issuer, &a.Sealed, &a.Wanted}
 	}
-	defer rows.Close()
-	var accounts []Account
-	for rows.Next() {
-		var a Account
-		if err := rows.Scan(&a.Server, &a.Endpoint, &a.Owner, &a.Link, &a.Issuer, &a.Sealed, &a.Wanted); err != nil {
-			return nil, err
-		}
-		accounts = append(accounts, a)
-	}
-	return accounts, rows.Err()
+	return selectAll(ctx, s.db, columns, `SELECT server, endpoint, owner, link, issuer, sealed, wanted FROM accounts`)
 }
 
 // LinkAccount adds an account, or replaces the one with its key.

@@ -100,7 +100,7 @@ func (s *Store) OpenApproval(ctx context.Context, a Approval, most int) (kept Ap
 		if kept, err = approval(ctx, tx, "digest", a.Digest); err == nil {
 			kept.Waiter = a.Waiter
 			w.run(`UPDATE approvals SET waiter = $1 WHERE id = $2`, a.Waiter, kept.ID)
-			return finishApprovals(&w)
+			return w.finish(ApprovalsTopic)
 		} else if !errors.Is(err, ErrNoApproval) {
 			return err
 		}
@@ -127,7 +127,7 @@ func (s *Store) DecideApproval(ctx context.Context, id string, decide func(*Appr
 		}
 		w := script{ctx: ctx, tx: tx, err: decide(&a)}
 		w.run(`UPDATE approvals SET state = $1, decider = $2, reason = $3, expires = $4 WHERE id = $5`, a.State, a.By, a.Reason, a.Expires.UnixMilli(), id)
-		return finishApprovals(&w)
+		return w.finish(ApprovalsTopic)
 	})
 	return a, err
 }
@@ -142,11 +142,4 @@ func (s *Store) SpendApproval(ctx context.Context, id, waiter string) error {
 		return ErrNoApproval
 	}
 	return err
-}
-
-func finishApprovals(w *script) error {
-	if w.err != nil {
-		return w.err
-	}
-	return touch(w.ctx, w.tx, ApprovalsTopic)
 }

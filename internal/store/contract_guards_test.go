@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 )
 
 func sampleApproval(id, digest string) Approval {
@@ -20,19 +22,19 @@ func approvalsGoOnce(t *testing.T, open func() *Store) {
 	expired := sampleApproval("expired", "call")
 	expired.Expires = time.Now().Add(-time.Second)
 	must(s.OpenApproval(ctx, expired, 1))
-	same(t, "calls that share the request", racers, race(t, open, nil, func(s *Store, i int) error {
+	expect.Alike(t, "calls that share the request", racers, race(t, open, nil, func(s *Store, i int) error {
 		_, err := s.OpenApproval(ctx, sampleApproval(fmt.Sprint(i), "call"), 1)
 		return err
 	}))
 	all := must(s.Approvals(ctx, Pending))
-	same(t, "the backlog", backlogOf(t, s), [2]int{len(all), 0})
+	expect.Alike(t, "the backlog", backlogOf(t, s), [2]int{len(all), 0})
 	if len(all) != 1 {
 		t.Fatalf("got %v", all)
 	}
 	want := sampleApproval(all[0].ID, "call")
 	want.Created, want.Expires, want.Waiter = all[0].Created, all[0].Expires, all[0].Waiter
-	same(t, "spent while pending", s.SpendApproval(ctx, want.ID, want.Waiter), ErrNoApproval)
-	same(t, "decisions", 1, race(t, open, errLost, func(s *Store, _ int) error {
+	expect.Alike(t, "spent while pending", s.SpendApproval(ctx, want.ID, want.Waiter), ErrNoApproval)
+	expect.Alike(t, "decisions", 1, race(t, open, errLost, func(s *Store, _ int) error {
 		_, err := s.DecideApproval(ctx, want.ID, func(a *Approval) error {
 			if linger(); a.State != Pending {
 				return errLost
@@ -43,15 +45,15 @@ func approvalsGoOnce(t *testing.T, open func() *Store) {
 		return err
 	}))
 	want.State, want.By, want.Reason = Approved, "bo", odd
-	same(t, "the request", must(s.Approval(ctx, want.ID)), want)
-	same(t, "pending, and all", [2]int{len(must(s.Approvals(ctx, Pending))), len(must(s.Approvals(ctx, "")))}, [2]int{0, 1})
-	same(t, "the backlog once decided", backlogOf(t, s), [2]int{})
-	same(t, "spent by another waiter", s.SpendApproval(ctx, want.ID, "other"), ErrNoApproval)
-	same(t, "uses", 1, race(t, open, ErrNoApproval, func(s *Store, _ int) error { return s.SpendApproval(ctx, want.ID, want.Waiter) }))
+	expect.Alike(t, "the request", must(s.Approval(ctx, want.ID)), want)
+	expect.Alike(t, "pending, and all", [2]int{len(must(s.Approvals(ctx, Pending))), len(must(s.Approvals(ctx, "")))}, [2]int{0, 1})
+	expect.Alike(t, "the backlog once decided", backlogOf(t, s), [2]int{})
+	expect.Alike(t, "spent by another waiter", s.SpendApproval(ctx, want.ID, "other"), ErrNoApproval)
+	expect.Alike(t, "uses", 1, race(t, open, ErrNoApproval, func(s *Store, _ int) error { return s.SpendApproval(ctx, want.ID, want.Waiter) }))
 }
 
 func approvalsAreCapped(t *testing.T, open func() *Store) {
-	same(t, "requests", 2, race(t, open, ErrTooManyApprovals, func(s *Store, i int) error {
+	expect.Alike(t, "requests", 2, race(t, open, ErrTooManyApprovals, func(s *Store, i int) error {
 		_, err := s.OpenApproval(t.Context(), sampleApproval(fmt.Sprint(i), fmt.Sprint(i)), 2)
 		return err
 	}))
@@ -63,7 +65,7 @@ func samplePin(tool, digest string, standing Standing) Pin {
 
 func revise(t *testing.T, s *Store, server string, edit PinEdit) {
 	t.Helper()
-	noError(t, s.RevisePins(t.Context(), server, odd, func(PinState) PinEdit { return edit }))
+	expect.Must(t, s.RevisePins(t.Context(), server, odd, func(PinState) PinEdit { return edit }))
 }
 
 func pinsAreAccepted(t *testing.T, open func() *Store) {
@@ -73,25 +75,25 @@ func pinsAreAccepted(t *testing.T, open func() *Store) {
 	revise(t, s, "crm", PinEdit{Changes: []Pin{samplePin(odd, "3", Unaccepted)}})
 	var listed []string
 	for _, d := range must(s.Definitions(ctx, "crm")) {
-		same(t, "content", d.Content, d.Digest+odd)
+		expect.Alike(t, "content", d.Content, d.Digest+odd)
 		listed = append(listed, d.Tool+" "+string(d.Standing))
 	}
-	same(t, "definitions", listed, []string{"B original", odd + " original", odd + " unaccepted"})
-	same(t, "those of all servers", len(must(s.Definitions(ctx, ""))), 4)
+	expect.Alike(t, "definitions", listed, []string{"B original", odd + " original", odd + " unaccepted"})
+	expect.Alike(t, "those of all servers", len(must(s.Definitions(ctx, ""))), 4)
 
 	seen := Change{Server: "crm", Tool: odd, Digest: "3", Pinned: "1" + odd, Current: "3" + odd}
-	same(t, "reviewed", must(open().ReviewChanges(ctx, "")), []Change{seen})
-	same(t, "the backlog", backlogOf(t, s), [2]int{0, 1})
+	expect.Alike(t, "reviewed", must(open().ReviewChanges(ctx, "")), []Change{seen})
+	expect.Alike(t, "the backlog", backlogOf(t, s), [2]int{0, 1})
 	revise(t, s, "crm", PinEdit{Changes: []Pin{samplePin("C", "4", Unaccepted)}})
 	if err := s.AcceptChanges(ctx, "crm", func(all []Change) ([]Change, error) { return all, errLost }); !errors.Is(err, errLost) {
 		t.Errorf("a choice that failed: %v", err)
 	}
-	noError(t, s.AcceptChanges(ctx, "crm", func(all []Change) ([]Change, error) {
-		same(t, "offered", all, []Change{{Server: "crm", Tool: "C", Digest: "4", Current: "4" + odd, Unseen: true}, seen})
+	expect.Must(t, s.AcceptChanges(ctx, "crm", func(all []Change) ([]Change, error) {
+		expect.Alike(t, "offered", all, []Change{{Server: "crm", Tool: "C", Digest: "4", Current: "4" + odd, Unseen: true}, seen})
 		return []Change{seen}, nil
 	}))
 	revise(t, s, "crm", PinEdit{Settled: []string{"C"}})
-	same(t, "the state", must(open().PinState(ctx, "crm", odd)), PinState{
+	expect.Alike(t, "the state", must(open().PinState(ctx, "crm", odd)), PinState{
 		Pins: map[string]string{odd: "3", "B": "2"}, Standings: map[string]Standing{"2": Original, "3": Accepted},
 	})
 }
@@ -105,11 +107,11 @@ func pinsHaveOneWriter(t *testing.T, open func() *Store) {
 			return edit
 		})
 	})
-	same(t, "originals", len(must(open().Definitions(t.Context(), "crm"))), 1)
+	expect.Alike(t, "originals", len(must(open().Definitions(t.Context(), "crm"))), 1)
 }
 
 func backlogOf(t *testing.T, s *Store) [2]int {
 	approvals, changes, err := s.Backlog(t.Context())
-	noError(t, err)
+	expect.Must(t, err)
 	return [2]int{approvals, changes}
 }

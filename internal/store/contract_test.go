@@ -3,13 +3,13 @@ package store
 import (
 	"context"
 	"errors"
-	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/store/storetest"
 )
 
@@ -67,16 +67,9 @@ func TestPostgres(t *testing.T) {
 func connected(t *testing.T, url string) *Store {
 	t.Helper()
 	s, err := Connect(t.Context(), url)
-	noError(t, err)
-	t.Cleanup(func() { noError(t, s.Close()) })
+	expect.Must(t, err)
+	t.Cleanup(func() { expect.Must(t, s.Close()) })
 	return s
-}
-
-func same[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
 }
 
 // must is for a call whose error would leave nothing to test.
@@ -118,15 +111,15 @@ func linger() { time.Sleep(20 * time.Millisecond) }
 func keysAreKept(t *testing.T, open func() *Store) {
 	s, ctx, key, other := open(), t.Context(), sampleKey("a"), sampleKey("B")
 	key.User = odd
-	noError(t, errors.Join(open().AddKey(ctx, key), s.AddKey(ctx, other)))
-	same(t, "found", must(s.FindKey(ctx, key.Digest)), key)
-	same(t, "listed", must(s.Keys(ctx)), []Key{other, key})
+	expect.Must(t, errors.Join(open().AddKey(ctx, key), s.AddKey(ctx, other)))
+	expect.Alike(t, "found", must(s.FindKey(ctx, key.Digest)), key)
+	expect.Alike(t, "listed", must(s.Keys(ctx)), []Key{other, key})
 	if s.AddKey(ctx, key) == nil {
 		t.Error("a key was added twice")
 	}
-	same(t, "revoked", must(s.RevokeKey(ctx, key.ID)).Revoked.IsZero(), false)
+	expect.Alike(t, "revoked", must(s.RevokeKey(ctx, key.ID)).Revoked.IsZero(), false)
 	must(s.db.ExecContext(ctx, `UPDATE keys SET revoked = 5`))
-	same(t, "revoked again", must(s.RevokeKey(ctx, key.ID)).Revoked.UnixMilli(), 5)
+	expect.Alike(t, "revoked again", must(s.RevokeKey(ctx, key.ID)).Revoked.UnixMilli(), 5)
 	_, byID := s.RevokeKey(ctx, odd)
 	_, byDigest := s.FindKey(ctx, sampleKey("other").Digest)
 	if !errors.Is(byID, ErrNoKey) || !errors.Is(byDigest, ErrNoKey) {
@@ -149,7 +142,7 @@ func watchesSee(t *testing.T, open func() *Store) {
 		stop()
 		return nil
 	})
-	same(t, "reloads at the start, for the change and for its retry", reloads, 3)
+	expect.Alike(t, "reloads at the start, for the change and for its retry", reloads, 3)
 }
 
 func accountsAreKept(t *testing.T, open func() *Store) {
@@ -158,34 +151,34 @@ func accountsAreKept(t *testing.T, open func() *Store) {
 	former, twin := a, a
 	former.Link, former.Sealed, former.Wanted = "former", "late", "late"
 	twin.Owner = strings.ToValidUTF8(strings.ReplaceAll(odd, "\x00", ""), "\ufffd")
-	noError(t, errors.Join(s.LinkAccount(ctx, former), s.LinkAccount(ctx, a), s.LinkAccount(ctx, twin), s.UnlinkAccount(ctx, twin)))
+	expect.Must(t, errors.Join(s.LinkAccount(ctx, former), s.LinkAccount(ctx, a), s.LinkAccount(ctx, twin), s.UnlinkAccount(ctx, twin)))
 	a.Sealed, a.Wanted = "refreshed", "write"
-	noError(t, errors.Join(s.SaveTokens(ctx, a), s.SaveWanted(ctx, a), s.SaveTokens(ctx, former), s.SaveWanted(ctx, former), s.UnlinkAccount(ctx, former)))
-	same(t, "accounts", must(open().Accounts(ctx)), []Account{a})
+	expect.Must(t, errors.Join(s.SaveTokens(ctx, a), s.SaveWanted(ctx, a), s.SaveTokens(ctx, former), s.SaveWanted(ctx, former), s.UnlinkAccount(ctx, former)))
+	expect.Alike(t, "accounts", must(open().Accounts(ctx)), []Account{a})
 
-	noError(t, errors.Join(s.SaveClient(ctx, "crm", "one"), s.SaveClient(ctx, "crm", "two")))
-	same(t, "the client", must(s.Client(ctx, "crm")), "two")
-	noError(t, s.ForgetClient(ctx, "crm"))
-	same(t, "a forgotten client", must(s.Client(ctx, "crm")), "")
+	expect.Must(t, errors.Join(s.SaveClient(ctx, "crm", "one"), s.SaveClient(ctx, "crm", "two")))
+	expect.Alike(t, "the client", must(s.Client(ctx, "crm")), "two")
+	expect.Must(t, s.ForgetClient(ctx, "crm"))
+	expect.Alike(t, "a forgotten client", must(s.Client(ctx, "crm")), "")
 }
 
 func resealingYields(t *testing.T, open func() *Store) {
 	s, other, ctx, busy, closed := open(), open(), t.Context(), sampleAccount, sampleAccount
 	busy.Owner, closed.Owner = "busy", "closed"
-	noError(t, errors.Join(s.LinkAccount(ctx, sampleAccount), s.LinkAccount(ctx, busy), s.LinkAccount(ctx, closed), s.SaveClient(ctx, "crm", "secret")))
+	expect.Must(t, errors.Join(s.LinkAccount(ctx, sampleAccount), s.LinkAccount(ctx, busy), s.LinkAccount(ctx, closed), s.SaveClient(ctx, "crm", "secret")))
 	must(s.Reseal(ctx, Resealer{Client: func(_, sealed string) string { return sealed + " anew" }, Account: func(a Account) string {
 		if a.Owner == closed.Owner {
 			return ""
 		}
 		busy.Sealed = "refreshed"
-		noError(t, other.SaveTokens(ctx, busy))
+		expect.Must(t, other.SaveTokens(ctx, busy))
 		return a.Sealed + " anew"
 	}}))
 	got := map[string]string{"client": must(s.Client(ctx, "crm"))}
 	for _, a := range must(s.Accounts(ctx)) {
 		got[a.Owner] = a.Sealed
 	}
-	same(t, "sealed", got, map[string]string{"client": "secret anew", "ana": "tokens anew", "busy": "refreshed", "closed": "tokens"})
+	expect.Alike(t, "sealed", got, map[string]string{"client": "secret anew", "ana": "tokens anew", "busy": "refreshed", "closed": "tokens"})
 }
 
 func leasesExclude(t *testing.T, open func() *Store) {
@@ -200,14 +193,14 @@ func leasesExclude(t *testing.T, open func() *Store) {
 	}
 	release()
 	var holders atomic.Int64
-	same(t, "turns", racers, race(t, open, nil, func(s *Store, _ int) error {
+	expect.Alike(t, "turns", racers, race(t, open, nil, func(s *Store, _ int) error {
 		release, err := s.Lease(ctx, "a", time.Hour)
 		if err != nil {
 			return err
 		}
 		defer release()
 		defer holders.Add(-1)
-		same(t, "holders", holders.Add(1), 1)
+		expect.Alike(t, "holders", holders.Add(1), 1)
 		linger()
 		return nil
 	}))
@@ -216,13 +209,13 @@ func leasesExclude(t *testing.T, open func() *Store) {
 func ticketsAreSpentOnce(t *testing.T, open func() *Store) {
 	s, ctx := open(), t.Context()
 	must(s.Spend(ctx, "old", time.Now().Add(-2*time.Hour)))
-	same(t, "spent", 1, race(t, open, errLost, func(s *Store, _ int) error {
+	expect.Alike(t, "spent", 1, race(t, open, errLost, func(s *Store, _ int) error {
 		if fresh, err := s.Spend(ctx, "ticket", time.Now()); fresh || err != nil {
 			return err
 		}
 		return errLost
 	}))
-	same(t, "one that expired long ago is forgotten", must(s.Spend(ctx, "old", time.Now())), true)
+	expect.Alike(t, "one that expired long ago is forgotten", must(s.Spend(ctx, "old", time.Now())), true)
 }
 
 func replicasAreListed(t *testing.T, open func() *Store) {
@@ -231,9 +224,9 @@ func replicasAreListed(t *testing.T, open func() *Store) {
 	must(s.Announce(ctx, a, time.Hour))
 	must(s.Announce(ctx, b, time.Hour))
 	b.Leaving = true
-	same(t, "listed", must(open().Announce(ctx, b, time.Hour)), []Replica{b, a})
+	expect.Alike(t, "listed", must(open().Announce(ctx, b, time.Hour)), []Replica{b, a})
 	must(s.db.ExecContext(ctx, `UPDATE replicas SET seen = seen - 120000`))
-	same(t, "after the term", must(s.Announce(ctx, a, time.Minute)), []Replica{a})
-	noError(t, s.Withdraw(ctx, a.ID))
-	same(t, "after a withdrawal", must(s.Announce(ctx, b, time.Hour)), []Replica{b})
+	expect.Alike(t, "after the term", must(s.Announce(ctx, a, time.Minute)), []Replica{a})
+	expect.Must(t, s.Withdraw(ctx, a.ID))
+	expect.Alike(t, "after a withdrawal", must(s.Announce(ctx, b, time.Hour)), []Replica{b})
 }

@@ -77,12 +77,7 @@ func (s *Store) Move(ctx context.Context, dataDir string, r Resealer) (tallies [
 				tally.Skipped++
 			}
 		}
-		for _, topic := range []Topic{KeysTopic, AccountsTopic, ApprovalsTopic, PinsTopic} {
-			if w.err == nil {
-				w.err = touch(ctx, tx, topic)
-			}
-		}
-		return w.err
+		return w.finish(KeysTopic, AccountsTopic, ApprovalsTopic, PinsTopic)
 	})
 }
 

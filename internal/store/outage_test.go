@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/store/storetest"
 )
 
@@ -42,7 +43,7 @@ func TestAServerThatFallsSilentIsNoticed(t *testing.T) {
 	s := connected(t, strings.Replace(url, server, listener.Addr().String(), 1))
 	must(s.Keys(ctx))
 	silent.Store(true)
-	same(t, "calls that got through", 0, race(t, func() *Store { return s }, ErrUnavailable, func(s *Store, i int) error {
+	expect.Alike(t, "calls that got through", 0, race(t, func() *Store { return s }, ErrUnavailable, func(s *Store, i int) error {
 		if i%2 == 0 {
 			return s.AddKey(ctx, sampleKey("one"))
 		}

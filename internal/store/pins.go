@@ -52,13 +52,12 @@ type PinEdit struct {
 func (e PinEdit) Empty() bool { return len(e.Pins)+len(e.Changes)+len(e.Settled) == 0 }
 
 // PinState waits for no writer.
-func (s *Store) PinState(ctx context.Context, server, audience string) (PinState, error) {
-	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
-	if err != nil {
-		return PinState{}, err
-	}
-	defer func() { _ = tx.Rollback() }() // nothing was written
-	return pinState(ctx, tx, server, audience)
+func (s *Store) PinState(ctx context.Context, server, audience string) (state PinState, err error) {
+	err = s.view(ctx, func(tx *sql.Tx) error {
+		state, err = pinState(ctx, tx, server, audience)
+		return err
+	})
+	return state, err
 }
 
 func pinState(ctx context.Context, tx *sql.Tx, server, audience string) (PinState, error) {
@@ -110,10 +109,7 @@ func (s *Store) RevisePins(ctx context.Context, server, audience string, revise 
 func finishPins(w *script, server string) error {
 	w.run(`DELETE FROM definitions WHERE server = $1 AND standing <> $2 AND digest NOT IN
 		(SELECT digest FROM pins WHERE server = $1 UNION SELECT digest FROM pin_changes WHERE server = $1)`, server, string(Accepted))
-	if w.err != nil {
-		return w.err
-	}
-	return touch(w.ctx, w.tx, PinsTopic)
+	return w.finish(PinsTopic)
 }
 
 // Definition is one form of a tool, over all audiences.
@@ -133,55 +129,4 @@ func (s *Store) Definitions(ctx context.Context, server string) ([]Definition, e
 		FROM (SELECT server, tool, digest, 0 AS waits FROM pins UNION SELECT server, tool, digest, 1 FROM pin_changes) p
 		JOIN definitions d ON d.server = p.server AND d.digest = p.digest WHERE $1 IN ('', d.server)
 		GROUP BY d.server, d.digest, p.tool ORDER BY d.server, p.tool, d.since, d.digest`, server, string(Unaccepted))
-}
-
-// Change is a definition that waits to be accepted.
-type Change struct {
-	Server, Tool, Digest string
-	// Pinned is what it would replace. It is empty for a new tool.
-	Pinned, Current string
-	// Unseen is set if the server's changes have been reviewed, and this one was not among them.
-	Unseen bool
-}
-
-func changes(ctx context.Context, tx *sql.Tx, server string) ([]Change, error) {
-	columns := func(c *Change) []any { return []any{&c.Server, &c.Tool, &c.Digest, &c.Pinned, &c.Current, &c.Unseen} }
-	return selectAll(ctx, tx, columns, `SELECT c.server, c.tool, c.digest, COALESCE(MIN(former.content), ''), MIN(d.content),
-			c.server IN (SELECT server FROM pin_reviews) AND (c.server, c.digest) NOT IN (SELECT server, digest FROM pin_reviews)
-		FROM pin_changes c JOIN definitions d ON d.server = c.server AND d.digest = c.digest
-		LEFT JOIN pins p ON p.server = c.server AND p.audience = c.audience AND p.tool = c.tool
-		LEFT JOIN definitions former ON former.server = p.server AND former.digest = p.digest
-		WHERE $1 IN ('', c.server) GROUP BY c.server, c.tool, c.digest ORDER BY c.server, c.tool, c.digest`, server)
-}
-
-// ReviewChanges returns the changes of one server, or of all for "", and notes that a person has seen them.
-func (s *Store) ReviewChanges(ctx context.Context, server string) (all []Change, err error) {
-	err = s.exclusively(ctx, PinsTopic, func(tx *sql.Tx) error {
-		w := script{ctx: ctx, tx: tx}
-		all, w.err = changes(ctx, tx, server)
-		w.run(`DELETE FROM pin_reviews WHERE $1 IN ('', server)`, server)
-		w.run(`INSERT INTO pin_reviews SELECT DISTINCT server, digest FROM pin_changes WHERE $1 IN ('', server)`, server)
-		return w.err
-	})
-	return all, err
-}
-
-// AcceptChanges pins those of a server's changes that choose returns, unless it fails.
-func (s *Store) AcceptChanges(ctx context.Context, server string, choose func([]Change) ([]Change, error)) error {
-	return s.exclusively(ctx, PinsTopic, func(tx *sql.Tx) error {
-		all, err := changes(ctx, tx, server)
-		if err != nil {
-			return err
-		}
-		w := script{ctx: ctx, tx: tx}
-		all, w.err = choose(all)
-		for _, c := range all {
-			w.run(`UPDATE definitions SET standing = $3 WHERE server = $1 AND digest = $2`, server, c.Digest, string(Accepted))
-			w.run(`INSERT INTO pins SELECT server, audience, tool, digest FROM pin_changes WHERE server = $1 AND digest = $2
-				ON CONFLICT (server, audience, tool) DO UPDATE SET digest = $2`, server, c.Digest)
-			w.run(`DELETE FROM pin_changes WHERE server = $1 AND digest = $2`, server, c.Digest)
-		}
-		w.run(`DELETE FROM pin_reviews WHERE server = $1 AND server NOT IN (SELECT server FROM pin_changes)`, server)
-		return finishPins(&w, server)
-	})
 }

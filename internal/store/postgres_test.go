@@ -15,6 +15,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/store/storetest"
 )
 
@@ -43,7 +44,7 @@ func migrationsTakeTurns(t *testing.T, _ *storetest.Postgres, url string) {
 		})
 	}
 	all.Wait()
-	same(t, "keys", len(must(connected(t, url).Keys(t.Context()))), 6)
+	expect.Alike(t, "keys", len(must(connected(t, url).Keys(t.Context()))), 6)
 }
 
 func mistakesAreNamed(t *testing.T, db *storetest.Postgres, url string) {
@@ -77,18 +78,18 @@ func limitsAreShared(t *testing.T, db *storetest.Postgres, url string) {
 			return errLost
 		})
 	}
-	same(t, "a look", must(s.ChargeLimits(ctx, odd, []Limit{narrow}, Look)), Shortage{})
-	same(t, "calls under both", take(wide, narrow), 4)
+	expect.Alike(t, "a look", must(s.ChargeLimits(ctx, odd, []Limit{narrow}, Look)), Shortage{})
+	expect.Alike(t, "calls under both", take(wide, narrow), 4)
 	if short := must(s.ChargeLimits(ctx, odd, []Limit{wide, narrow}, Look)); short.Limit != 1 || short.Wait > time.Hour || short.Wait < 50*time.Minute {
 		t.Errorf("got %+v; want the second, for about an hour", short)
 	}
 	must(s.ChargeLimits(ctx, odd, []Limit{wide, narrow}, Refund))
-	same(t, "calls that the wide one has left", take(wide), 3)
-	same(t, "another's", must(s.ChargeLimits(ctx, "bo", []Limit{wide, {"brief", 1, 1}}, Take)), Shortage{})
+	expect.Alike(t, "calls that the wide one has left", take(wide), 3)
+	expect.Alike(t, "another's", must(s.ChargeLimits(ctx, "bo", []Limit{wide, {"brief", 1, 1}}, Take)), Shortage{})
 	linger()
-	same(t, "buckets after a sweep", must(db.Exec(url, sweepRates+`; SELECT COUNT(*) FROM rates`)), "3")
+	expect.Alike(t, "buckets after a sweep", must(db.Exec(url, sweepRates+`; SELECT COUNT(*) FROM rates`)), "3")
 	must(db.Exec(url, fmt.Sprint(`UPDATE rates SET full_at = full_at - `, int64(24*time.Hour))))
-	same(t, "calls a day later", take(narrow), 4)
+	expect.Alike(t, "calls a day later", take(narrow), 4)
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {
@@ -125,7 +126,7 @@ func outagesEnd(t *testing.T, db *storetest.Postgres, url string) {
 
 func hangsAreBounded(t *testing.T, _ *storetest.Postgres, url string) {
 	s, ctx := connected(t, url), t.Context()
-	noError(t, connected(t, url).exclusively(ctx, PinsTopic, func(*sql.Tx) error {
+	expect.Must(t, connected(t, url).exclusively(ctx, PinsTopic, func(*sql.Tx) error {
 		brief, cancel := context.WithTimeout(patiently(ctx, 100*time.Millisecond), 10*time.Second)
 		defer cancel()
 		if _, err := s.ReviewChanges(brief, ""); !errors.Is(err, ErrUnavailable) || brief.Err() != nil {
@@ -151,7 +152,7 @@ func movesAreSafe(t *testing.T, _ *storetest.Postgres, url string) {
 	from, to := opened(t, dir), connected(t, url)
 	own, both, closed, request := sampleAccount, sampleAccount, sampleAccount, sampleApproval("one", "call")
 	own.Owner, closed.Owner = odd, "closed"
-	noError(t, errors.Join(
+	expect.Must(t, errors.Join(
 		from.AddKey(ctx, sampleKey("a")), from.AddKey(ctx, sampleKey("b")), from.SaveClient(ctx, "crm", "secret"),
 		from.LinkAccount(ctx, own), from.LinkAccount(ctx, both), from.LinkAccount(ctx, closed), to.LinkAccount(ctx, both),
 	))
@@ -159,32 +160,32 @@ func movesAreSafe(t *testing.T, _ *storetest.Postgres, url string) {
 	revise(t, from, "crm", PinEdit{Pins: []Pin{samplePin(odd, "1", Original)}, Changes: []Pin{samplePin(odd, "2", Unaccepted)}})
 	revise(t, from, "wiki", PinEdit{Pins: []Pin{samplePin("find", "3", Original)}})
 	revise(t, to, "wiki", PinEdit{Pins: []Pin{samplePin("find", "4", Original)}})
-	same(t, "unmoved", len(must(to.Unmoved(ctx, dir))), 5)
-	same(t, "the first move", must(to.Move(ctx, dir, marking)), []Tally{
+	expect.Alike(t, "unmoved", len(must(to.Unmoved(ctx, dir))), 5)
+	expect.Alike(t, "the first move", must(to.Move(ctx, dir, marking)), []Tally{
 		{movedKeys, 2, 0, 0}, {movedRevocations, 0, 0, 0}, {movedAccounts, 1, 1, 1}, {movedClients, 1, 0, 0}, {movedApprovals, 1, 0, 0}, {movedPins, 1, 1, 0},
 	})
-	same(t, "unmoved after it", must(to.Unmoved(ctx, dir)), []string{movedAccounts})
-	same(t, "keys", must(to.Keys(ctx)), must(from.Keys(ctx)))
-	same(t, "the request", must(to.Approval(ctx, "one")), request)
-	same(t, "pins", must(to.Definitions(ctx, "crm")), must(from.Definitions(ctx, "crm")))
-	same(t, "pins that were there", must(to.PinState(ctx, "wiki", odd)).Pins, map[string]string{"find": "4"})
-	same(t, "registrations", [2]string{must(from.Client(ctx, "crm")), must(to.Client(ctx, "crm"))}, [2]string{"secret", "secret anew"})
+	expect.Alike(t, "unmoved after it", must(to.Unmoved(ctx, dir)), []string{movedAccounts})
+	expect.Alike(t, "keys", must(to.Keys(ctx)), must(from.Keys(ctx)))
+	expect.Alike(t, "the request", must(to.Approval(ctx, "one")), request)
+	expect.Alike(t, "pins", must(to.Definitions(ctx, "crm")), must(from.Definitions(ctx, "crm")))
+	expect.Alike(t, "pins that were there", must(to.PinState(ctx, "wiki", odd)).Pins, map[string]string{"find": "4"})
+	expect.Alike(t, "registrations", [2]string{must(from.Client(ctx, "crm")), must(to.Client(ctx, "crm"))}, [2]string{"secret", "secret anew"})
 
 	must(to.RevokeKey(ctx, "a"))
 	must(from.RevokeKey(ctx, "b"))
 	must(to.DecideApproval(ctx, "one", func(a *Approval) error { a.State = Approved; return nil }))
-	noError(t, errors.Join(to.UnlinkAccount(ctx, own), to.SpendApproval(ctx, "one", request.Waiter)))
+	expect.Must(t, errors.Join(to.UnlinkAccount(ctx, own), to.SpendApproval(ctx, "one", request.Waiter)))
 	must(to.Move(ctx, dir, marking))
 	for _, key := range must(to.Keys(ctx)) {
-		same(t, "key "+key.ID+" is live", key.Revoked.IsZero(), false)
+		expect.Alike(t, "key "+key.ID+" is live", key.Revoked.IsZero(), false)
 	}
-	same(t, "accounts", must(to.Accounts(ctx)), []Account{both})
-	same(t, "requests", must(to.Approvals(ctx, "")), nil)
+	expect.Alike(t, "accounts", must(to.Accounts(ctx)), []Account{both})
+	expect.Alike(t, "requests", must(to.Approvals(ctx, "")), nil)
 }
 
 func olderFoldersMove(t *testing.T, _ *storetest.Postgres, url string) {
 	dir, ctx, to := t.TempDir(), t.Context(), connected(t, url)
-	noError(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	expect.Must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
 	must(to.Move(ctx, dir, marking))
 	if keys := must(to.Keys(ctx)); len(keys) != 2 || !keys[0].Revoked.IsZero() || keys[1].Revoked.IsZero() {
 		t.Errorf("keys: %v", keys)

@@ -53,3 +53,13 @@ func (s *script) changes(statement string, args ...any) (bool, error) {
 	rows, err := result.RowsAffected()
 	return rows > 0, err
 }
+
+// finish tells of a change to the topics, and returns the script's error.
+func (s *script) finish(topics ...Topic) error {
+	for _, topic := range topics {
+		if s.err == nil {
+			s.err = touch(s.ctx, s.tx, topic)
+		}
+	}
+	return s.err
+}

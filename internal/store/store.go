@@ -136,3 +136,13 @@ func transact(ctx context.Context, db *sql.DB, work func(*sql.Tx) error) error {
 	}
 	return tx.Commit()
 }
+
+// view shows read the state of one moment, and waits for no writer.
+func (s *Store) view(ctx context.Context, read func(*sql.Tx) error) error {
+	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // nothing was written
+	return read(tx)
+}

@@ -11,20 +11,15 @@ import (
 	"sync"
 	"testing"
 	"time"
-)
 
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/patchbay-mcp/patchbay/internal/expect"
+)
 
 func opened(t *testing.T, dir string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), dir)
-	noError(t, err)
-	t.Cleanup(func() { noError(t, s.Close()) })
+	expect.Must(t, err)
+	t.Cleanup(func() { expect.Must(t, s.Close()) })
 	return s
 }
 
@@ -66,12 +61,12 @@ func TestWhatCannotBeReadIsRefusedAndLeftAlone(t *testing.T) {
 	t.Parallel()
 	newer, damaged := t.TempDir(), t.TempDir()
 	_, err := opened(t, newer).db.ExecContext(t.Context(), `INSERT INTO migrations VALUES (1000)`)
-	noError(t, err)
+	expect.Must(t, err)
 	if _, err := Open(t.Context(), newer); err == nil || !strings.Contains(err.Error(), "use a newer one") {
 		t.Errorf("a newer store: %v", err)
 	}
 	path, text := filepath.Join(damaged, "state.db"), strings.Repeat("no database ", 100)
-	noError(t, os.WriteFile(path, []byte(text), 0o600))
+	expect.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	if _, err := Open(t.Context(), damaged); err == nil || !strings.Contains(err.Error(), path) {
 		t.Errorf("a damaged store: %v", err)
 	}
@@ -86,7 +81,7 @@ var sampleAccount = Account{AccountKey: AccountKey{Server: "crm", Endpoint: "dig
 func TestAStoreOfFormat1StillOpens(t *testing.T) {
 	t.Parallel()
 	dir, ctx := t.TempDir(), t.Context()
-	noError(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	expect.Must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
 	s := opened(t, dir)
 	keys, err := s.Keys(ctx)
 	if err != nil || len(keys) != 2 || !reflect.DeepEqual(keys[0], sampleKey("one")) || keys[1].Revoked.IsZero() {
@@ -100,7 +95,7 @@ func TestAStoreOfFormat1StillOpens(t *testing.T) {
 	}
 	// This fails if a released migration is edited instead of followed by another.
 	schema := func(s *Store) (text string) {
-		noError(t, s.db.QueryRowContext(ctx, `SELECT group_concat(sql, char(10) ORDER BY name) FROM sqlite_schema`).Scan(&text))
+		expect.Must(t, s.db.QueryRowContext(ctx, `SELECT group_concat(sql, char(10) ORDER BY name) FROM sqlite_schema`).Scan(&text))
 		return strings.Join(strings.Fields(text), " ")
 	}
 	if old, fresh := schema(s), schema(opened(t, t.TempDir())); old != fresh {

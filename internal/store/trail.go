@@ -67,12 +67,7 @@ func (r trailReader) Records(ctx context.Context, chain string, from, to archive
 }
 
 func (t trail) Snapshot(ctx context.Context, read func(archive.Reader) error) error {
-	tx, err := t.store.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }() // it wrote nothing
-	return read(trailReader{tx})
+	return t.store.view(ctx, func(tx *sql.Tx) error { return read(trailReader{tx}) })
 }
 
 func (t trail) Vouch(ctx context.Context, v archive.Voucher) error {

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/term"
 )
 
 const (
@@ -44,7 +42,7 @@ type line struct {
 
 // Attended returns the console on stdin and stderr, or nil unless both are terminals.
 func Attended() *Console {
-	if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
+	if !Is(os.Stdin) || !Is(os.Stderr) {
 		return nil
 	}
 	return New(os.Stdin, os.Stderr)

@@ -145,3 +145,10 @@ func TestAWrongCallExitsWithTwoAndPointsToTheHelp(t *testing.T) {
 	expect.Equal(t, "calls that reached the server", server.Received(wire.CallTool), 0)
 	expect.Mentions(t, "the help", run(t, site, 0, "--help").Stdout, "serve", "stdio", "check", "tools", "call", "audit", "version")
 }
+
+func TestAuditTakesNoStrayWord(t *testing.T) {
+	t.Parallel()
+	site := harness.NewSite(t, nil)
+	expect.Mentions(t, "a slip", run(t, site, 2, "audit", "lsit").Stderr, `did you mean "list"?`)
+	expect.Mentions(t, "an argument", run(t, site, 2, "audit", "list", "extra").Stderr, `"extra"`)
+}
