@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -58,10 +59,10 @@ func TestCallPutsARulesConfirmationToTheTerminal(t *testing.T) {
 	})
 	for code, word := range []string{"y\n", "n\n"} {
 		s := sit(t, site, []string{"call", "s__echo"})
-		holds(t, s.At("Accept?", word), `by rule "careful"`)
+		expect.Says(t, s.At("Accept?", word), `by rule "careful"`)
 		s.Ends(code)
 	}
-	holds(t, site.Run("call", "s__echo").Stderr, "only at a terminal")
+	expect.Says(t, site.Run("call", "s__echo").Stderr, "only at a terminal")
 	if server.Received(wire.CallTool) != 1 {
 		t.Errorf("the server had %d calls", server.Received(wire.CallTool))
 	}
@@ -113,14 +114,14 @@ func TestColourIsForTerminalsThatWantItAndKeepsTablesAligned(t *testing.T) {
 	site.Run("call", "s__echo")
 	site.Env = []string{"TERM=xterm", "NO_COLOR="}
 	check, trail := shown("install it", "check"), shown("{}", "audit", "list")
-	holds(t, check, "\x1b[32mup\x1b[0m", "\x1b[31mdown\x1b[0m")
-	holds(t, trail, "\x1b[32mok\x1b[0m")
-	holds(t, shown("server is down", "tools"), "\x1b[33mWARN\x1b[0m")
-	holds(t, shown("unknown command", "nonsense"), "\x1b[31mpatchbay:\x1b[0m")
+	expect.Says(t, check, "\x1b[32mup\x1b[0m", "\x1b[31mdown\x1b[0m")
+	expect.Says(t, trail, "\x1b[32mok\x1b[0m")
+	expect.Says(t, shown("server is down", "tools"), "\x1b[33mWARN\x1b[0m")
+	expect.Says(t, shown("unknown command", "nonsense"), "\x1b[31mpatchbay:\x1b[0m")
 
 	bare := strings.NewReplacer("\x1b[0m", "", "\x1b[31m", "", "\x1b[32m", "", "\x1b[39m", "", "\r", "")
-	holds(t, bare.Replace(check), "SERVER  STATE  TRANSPORT", "\ngone    down   -", "\ns       up     http")
-	holds(t, site.Run("audit", "list").Stdout, regexp.MustCompile("(?s)TIME.*").FindString(bare.Replace(trail)))
+	expect.Says(t, bare.Replace(check), "SERVER  STATE  TRANSPORT", "\ngone    down   -", "\ns       up     http")
+	expect.Says(t, site.Run("audit", "list").Stdout, regexp.MustCompile("(?s)TIME.*").FindString(bare.Replace(trail)))
 
 	piped := site.Run("check")
 	plain := piped.Stdout + piped.Stderr

@@ -111,12 +111,3 @@ func newSite(t *testing.T, revision string) (*harness.Site, *peer.Server) {
 	site.Env = []string{"OPENAI_API_KEY=sk-secret", "OPENAI_BASE_URL=", "BROWSER=none"}
 	return site, server
 }
-
-func holds(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -41,9 +42,9 @@ func TestTheLoopRunsInEachFormatAndKeepsTheModelsTurnVerbatim(t *testing.T) {
 			}
 			body, header := m.request(t, 1)
 			before, after, _ := strings.Cut(string(body), string(c.turn))
-			holds(t, before, "Count them")
-			holds(t, after, "9007199254740993", "s__other")
-			holds(t, string(body), "Be kind")
+			expect.Says(t, before, "Count them")
+			expect.Says(t, after, "9007199254740993", "s__other")
+			expect.Says(t, string(body), "Be kind")
 			if header.Get("Authorization") != "" {
 				t.Error("a key was sent that was meant for the provider")
 			}
@@ -94,11 +95,11 @@ func TestNothingRunsUnaskedAndRoundsAreBounded(t *testing.T) {
 	site, server := newSite(t, wire.Modern)
 	m := newModel(t, calls("s__echo {}"))
 	got := site.Run(m.args("Go")...)
-	if holds(t, got.Stderr, "s__echo", "no terminal", "--yes"); got.Code != 1 || server.Received(wire.CallTool) != 0 {
+	if expect.Says(t, got.Stderr, "s__echo", "no terminal", "--yes"); got.Code != 1 || server.Received(wire.CallTool) != 0 {
 		t.Errorf("got %+v after %d calls", got, server.Received(wire.CallTool))
 	}
 	got = site.Run(m.args("--yes", "--max-rounds", "3", "Go")...)
-	if holds(t, got.Stderr, "round 3", "--max-rounds"); got.Code != 1 || got.Stdout != "" || server.Received(wire.CallTool) != 2 || m.asked() != 4 {
+	if expect.Says(t, got.Stderr, "round 3", "--max-rounds"); got.Code != 1 || got.Stdout != "" || server.Received(wire.CallTool) != 2 || m.asked() != 4 {
 		t.Errorf("got %+v after %d calls and %d requests", got, server.Received(wire.CallTool), m.asked())
 	}
 }
@@ -116,7 +117,7 @@ func TestSamplingNeedsAYesOfItsOwn(t *testing.T) {
 		if body, _ := m.request(t, 1); m.said(t, 1) != "system:Be brief|user:Sum up" || body.Get("tools") != "" || body.Get("max_completion_tokens") != "50" {
 			t.Errorf("%s: the model was asked %s", era, body)
 		}
-		holds(t, m.said(t, 2), `{"role":"assistant","content":{"type":"text","text":"In short"},"model":"scripted-1","stopReason":"endTurn"}`)
+		expect.Says(t, m.said(t, 2), `{"role":"assistant","content":{"type":"text","text":"In short"},"model":"scripted-1","stopReason":"endTurn"}`)
 	}
 }
 
@@ -128,7 +129,7 @@ func TestSamplingIsBounded(t *testing.T) {
 	if m.asked() != 4 {
 		t.Fatalf("the model was asked %d times, want 2 rounds and 2 samples", m.asked())
 	}
-	holds(t, m.said(t, 3), "--max-rounds")
+	expect.Says(t, m.said(t, 3), "--max-rounds")
 }
 
 func TestABusyAPIIsAskedAgainNoSoonerThanItSays(t *testing.T) {
@@ -175,7 +176,7 @@ func TestAFailureNamesItsCauseAndNeverTheKey(t *testing.T) {
 			site, _ := newSite(t, wire.Modern)
 			m := newModel(t, c.step)
 			got := site.Run(m.args("--key-env", "OPENAI_API_KEY", "--log-level", "debug", "Go")...)
-			if holds(t, got.Stderr, want); got.Code != 1 || got.Stdout != "" || strings.Contains(got.Stderr, "sk-secret") || m.asked() != c.requests || elsewhere.asked() > 0 {
+			if expect.Says(t, got.Stderr, want); got.Code != 1 || got.Stdout != "" || strings.Contains(got.Stderr, "sk-secret") || m.asked() != c.requests || elsewhere.asked() > 0 {
 				t.Errorf("got %+v after %d requests", got, m.asked())
 			}
 			if _, header := m.request(t, 0); header.Get("Authorization") != "Bearer sk-secret" {
@@ -220,7 +221,7 @@ func TestTheToolsOfARunningProxyAreUsedWithItsKey(t *testing.T) {
 	if got := site.Run(m.args("--url", remote.URL+"/mcp", "--yes", "Go")...); got.Code != 0 {
 		t.Fatalf("got %+v", got)
 	}
-	holds(t, m.said(t, 1), `tool:{"a":1}`)
+	expect.Says(t, m.said(t, 1), `tool:{"a":1}`)
 	if trail := remote.Trail(); len(trail) != 1 || trail[0].Get("user").Text() != "ana" {
 		t.Errorf("the remote trail has %s", trail)
 	}

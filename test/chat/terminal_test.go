@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -25,7 +26,7 @@ func TestEachCallIsAskedAboutAndAlwaysIsForOneTool(t *testing.T) {
 		calls(`s__echo {"n":5}`, `s__other {"n":6}`), says("Two."), calls(`s__echo {"n":7}`), says("Three."))
 	s := sit(t, site, m.args())
 	s.At("> ", "First\n")
-	holds(t, s.At("Run s__other?", "n\n"), `"n": 1`)
+	expect.Says(t, s.At("Run s__other?", "n\n"), `"n": 1`)
 	s.At("Run s__other?", "y\n")
 	s.At("Run s__echo?", "a\n")
 	s.At("One.\r\n> ", "Second\n")
@@ -35,7 +36,7 @@ func TestEachCallIsAskedAboutAndAlwaysIsForOneTool(t *testing.T) {
 	s.At("Run s__echo?", "no\n")
 	s.At("Three.\r\n> ", ctrlD)
 	s.Ends(0)
-	holds(t, m.said(t, 3), "did not allow", `|tool:{"n":2}|tool:{"n":3}|tool:{"n":4}|assistant:One.|user:Second|assistant:|tool:{"n":5}|tool:`)
+	expect.Says(t, m.said(t, 3), "did not allow", `|tool:{"n":2}|tool:{"n":3}|tool:{"n":4}|assistant:One.|user:Second|assistant:|tool:{"n":5}|tool:`)
 	if m.said(t, 4) != "user:Third" || server.Received(wire.CallTool) != 4 {
 		t.Errorf("after %d calls, the new conversation is %s", server.Received(wire.CallTool), m.said(t, 4))
 	}
@@ -72,16 +73,16 @@ func TestServersOfBothErasAreAnsweredOneQuestionAtATime(t *testing.T) {
 				s.At("a whole number: ", n+"\n")
 				s.At("Send this?", "y\n")
 			}
-			holds(t, s.At("Open it?", "y\n"), "URL:  http://127.0.0.1:1/pay?id=7")
+			expect.Says(t, s.At("Open it?", "y\n"), "URL:  http://127.0.0.1:1/pay?id=7")
 			s.At("when you are done", "\n")
-			holds(t, s.At("Send this to the model?", "n\n"), "The server of s__ask", "| system: Be brief", "| user: Sum up")
+			expect.Says(t, s.At("Send this to the model?", "n\n"), "The server of s__ask", "| system: Be brief", "| user: Sum up")
 			for _, word := range []string{"n\n", "y\n"} {
 				s.At("Send this to the model?", "y\n")
 				s.At("Give this to the server?", word)
 			}
 			s.Ends(0)
 			last := m.said(t, 7)
-			holds(t, last, `{"action":"accept","content":{"n":41}}`, `{"action":"accept","content":{"n":42}}`, `tool:{"action":"accept"}`, "In short")
+			expect.Says(t, last, `{"action":"accept","content":{"n":41}}`, `{"action":"accept","content":{"n":42}}`, `tool:{"action":"accept"}`, "In short")
 			if strings.Count(last, "rejected") != 2 || strings.Contains(last, "Private") {
 				t.Errorf("the model was told %s", last)
 			}
@@ -97,7 +98,7 @@ func TestYesDoesNotAnswerARulesConfirmation(t *testing.T) {
 		"policy":  harness.Map{"rules": []harness.Map{{"name": "careful", "when": "true", "action": "confirm"}}},
 	})
 	s := sit(t, site, newModel(t, calls("s__echo {}"), calls("s__echo {}"), says("Done.")).args("--yes", "Go"))
-	holds(t, s.At("Accept?", "n\n"), `by rule "careful"`)
+	expect.Says(t, s.At("Accept?", "n\n"), `by rule "careful"`)
 	s.At("Accept?", "y\n")
 	if s.Ends(0); server.Received(wire.CallTool) != 1 {
 		t.Errorf("the server had %d calls", server.Received(wire.CallTool))

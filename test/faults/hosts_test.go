@@ -37,7 +37,7 @@ func TestConcurrentPOSTsWithOneIDEachGetTheirOwnAnswer(t *testing.T) {
 	g.open()
 	for i, r := range responses {
 		text := r.text(t)
-		contains(t, text, `"id":1`, fmt.Sprint("call-", i))
+		expect.Says(t, text, `"id":1`, fmt.Sprint("call-", i))
 		expect.Equal(t, "answers", strings.Count(text, `"result"`), 1)
 	}
 }
@@ -48,7 +48,7 @@ func TestAHostWithNoGETStreamIsAskedOnItsCallsStream(t *testing.T) {
 		stream := s.post(t, callText("s__ask", ""))
 		asked := wire.JSON(strings.TrimSpace(strings.TrimPrefix(stream.line(t, wire.Elicit), "data:")))
 		s.post(t, `{"jsonrpc":"2.0","id":`+string(asked.Get("id"))+`,"result":{"action":"decline"}}`)
-		contains(t, stream.text(t), `"text":"decline"`)
+		expect.Says(t, stream.text(t), `"text":"decline"`)
 	})
 }
 
@@ -58,7 +58,7 @@ func TestALooseAcceptHeaderAndATrailingSlashAreServed(t *testing.T) {
 	s.address += "/"
 	for _, accept := range []string{"", "*/*", "application/json", "text/event-stream", "Application/JSON;q=0.9"} {
 		s.header.Set("Accept", accept)
-		contains(t, s.post(t, callText("s__echo", `,"arguments":{"served":1}`)).text(t), "served")
+		expect.Says(t, s.post(t, callText("s__echo", `,"arguments":{"served":1}`)).text(t), "served")
 	}
 }
 
@@ -105,10 +105,10 @@ func TestArgumentsResultsAndErrorsAreForwardedAsGiven(t *testing.T) {
 			return "", &wire.Error{Code: 7, Message: "no", Data: `{"why":[1.0]}`}
 		}},
 	}), nil), "{}")
-	contains(t, s.post(t, callText("s__echo", "")).text(t), `"text":""`)
-	contains(t, s.post(t, callText("s__echo", `,"arguments":{}`)).text(t), `"text":"{}"`)
-	contains(t, s.post(t, callText("s__structured", "")).text(t), `"result":{"structuredContent":{"n":9007199254740993}}`)
-	contains(t, s.post(t, callText("s__broken", "")).text(t), `"code":7`, `"data":{"why":[1.0]}`)
+	expect.Says(t, s.post(t, callText("s__echo", "")).text(t), `"text":""`)
+	expect.Says(t, s.post(t, callText("s__echo", `,"arguments":{}`)).text(t), `"text":"{}"`)
+	expect.Says(t, s.post(t, callText("s__structured", "")).text(t), `"result":{"structuredContent":{"n":9007199254740993}}`)
+	expect.Says(t, s.post(t, callText("s__broken", "")).text(t), `"code":7`, `"data":{"why":[1.0]}`)
 }
 
 // large makes a list longer than a socket's buffers. A list is cached, so it costs a busy machine less than a result.
@@ -187,7 +187,7 @@ func TestAHostThatLeavesAnswersUnreadIsRefusedUntilItReadsThem(t *testing.T) {
 		unread = append(unread, s.post(t, listText))
 	}
 	small := callText("s__echo", `,"arguments":{"served":1}`)
-	contains(t, s.post(t, small).text(t), "has not read", "limits.message_size")
+	expect.Says(t, s.post(t, small).text(t), "has not read", "limits.message_size")
 	call(t, other, "s__echo").succeeds(t)
 	for _, r := range unread {
 		r.text(t)
@@ -204,7 +204,7 @@ func TestAnIdleSessionExpiresWithItsProcessAndOneWithAStreamDoesNot(t *testing.T
 	awaitReadiness(t, proxy, http.StatusOK)
 	listening := join(proxy)
 	idle := openSession(t, proxy, "{}")
-	contains(t, idle.post(t, callText("s__wait", "")).text(t), "done")
+	expect.Says(t, idle.post(t, callText("s__wait", "")).text(t), "done")
 	harness.Receive(t, "the idle session's process to end", g.await(t).Conn.Done())
 	expect.Equal(t, "status", idle.post(t, pingText).status, http.StatusNotFound)
 	request(t, listening, wire.Ping, "").succeeds(t)

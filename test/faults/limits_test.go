@@ -55,7 +55,7 @@ func TestABodyPastTheDefaultSizeIsRefusedBeforeItIsSent(t *testing.T) {
 	proxy := serve(t, "http", newServer(modern, nil), nil)
 	conn := dial(t, proxy, fmt.Sprintf("POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n", 32<<20+1))
 	reply, _ := io.ReadAll(conn)
-	contains(t, string(reply), "413", "limits.message_size")
+	expect.Says(t, string(reply), "413", "limits.message_size")
 }
 
 func TestAServersAnswerPastALimitFailsThatCallAlone(t *testing.T) {
@@ -219,7 +219,7 @@ func TestARequestThatStopsHalfwayIsCutOff(t *testing.T) {
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Fatal("the connection stayed open")
 		}
-		contains(t, string(reply), c.reply...)
+		expect.Says(t, string(reply), c.reply...)
 	})
 }
 

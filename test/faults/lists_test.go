@@ -86,7 +86,7 @@ func TestRemoteSchemaReferencesAreNotFetched(t *testing.T) {
 	host := join(serve(t, "stdio", &peer.Server{Revision: legacy, Tools: tools{"echo": {Members: `{"inputSchema":` + schema + `}`, Run: peer.Echo.Run}}}, nil))
 	result, err := host.Request(harness.Context(t), listTools, "{}")
 	outcomeOf(result, err).succeeds(t)
-	contains(t, string(result), string(schema))
+	expect.Says(t, string(result), string(schema))
 	outcomeOf(host.Call(harness.Context(t), "s__echo", `{"a":1}`)).succeeds(t)
 }
 

@@ -41,7 +41,7 @@ func TestWithNoProcessIdleACallWaitsItsTurn(t *testing.T) {
 	expect.Equal(t, "calls that jumped the queue", len(g.entered), 0)
 	g.open()
 	end(t, first).succeeds(t)
-	contains(t, second.text(t), "done")
+	expect.Says(t, second.text(t), "done")
 }
 
 func TestACallThatGetsNoProcessInTimeIsRefusedByTheSettingsName(t *testing.T) {

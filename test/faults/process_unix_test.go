@@ -87,7 +87,7 @@ func TestTheLastLinesOfStderrExplainAFailedStart(t *testing.T) {
 	site := harness.NewSite(t, only(Map{"command": "sh", "args": []string{"-c", script}}, nil))
 	result := site.Run("check")
 	expect.Equal(t, "exit code", result.Code, 1)
-	contains(t, result.Stdout, `server "s"`, "status 7", "the database is missing")
+	expect.Says(t, result.Stdout, `server "s"`, "status 7", "the database is missing")
 	site.Serve().AwaitLog("the database is missing")
 }
 
@@ -98,7 +98,7 @@ func TestACommandIsLookedUpInTheServersOwnPATH(t *testing.T) {
 	site := harness.NewSite(t, only(entry, nil))
 	result := site.Run("check")
 	expect.Equal(t, "exit code", result.Code, 1)
-	contains(t, result.Stdout, "my-server", folder)
+	expect.Says(t, result.Stdout, "my-server", folder)
 
 	program, _ := server.Command()
 	expect.Must(t, os.Symlink(program, filepath.Join(folder, "my-server")))

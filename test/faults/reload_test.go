@@ -110,7 +110,7 @@ func TestAChangedServerKeepsItsNamesWhileItStarts(t *testing.T) {
 	reload(t, proxy, Map{"servers": with(servers, "a", harness.Entry(t, "stdio", slow, bare))})
 	waiting := s.post(t, callText("echo", `,"arguments":{"served":1}`))
 	g.open()
-	contains(t, waiting.text(t), "served")
+	expect.Says(t, waiting.text(t), "served")
 	expect.Equal(t, "calls that went to the other server", rival.Received(wire.CallTool), 0)
 }
 
@@ -139,7 +139,7 @@ func TestABrokenFileChangesNothingAndIsReported(t *testing.T) {
 		process := call(t, host, "s__whoami").succeeds(t)
 		damage(t, proxy.Config)
 		harness.Eventually(t, "the log tells of the file", func() bool { return strings.Contains(proxy.Log.String(), "reloaded") })
-		contains(t, proxy.Log.String(), notReloaded, "patchbay.yaml")
+		expect.Says(t, proxy.Log.String(), notReloaded, "patchbay.yaml")
 		expect.Equal(t, "process", call(t, host, "s__whoami").succeeds(t), process)
 		expect.Equal(t, "/readyz", status(t, proxy, "/readyz"), http.StatusOK)
 
@@ -191,7 +191,7 @@ func TestASettingThatNeedsARestartSaysSoAndTheRestApplies(t *testing.T) {
 	proxy := site.Stdio(host)
 	call(t, host, "s__echo").succeeds(t)
 	reload(t, proxy, Map{"servers": Map{"renamed": entry}, "listen": "localhost:0", "data_dir": "moved", "limits": Map{"header_timeout": "1h"}})
-	contains(t, proxy.Log.String(), "needs a restart", `"listen"`, `"data_dir"`, `"limits.header_timeout"`)
+	expect.Says(t, proxy.Log.String(), "needs a restart", `"listen"`, `"data_dir"`, `"limits.header_timeout"`)
 	harness.Eventually(t, "the rest applies", func() bool { return !call(t, host, "renamed__echo").failed })
 	if _, err := os.Stat(filepath.Join(site.Dir, "moved")); err == nil {
 		t.Error("the new data folder is in use")

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -140,16 +141,7 @@ func (o outcome) fails(t *testing.T, saying ...string) {
 	if !o.failed {
 		t.Fatalf("the request succeeded, with %.200q; want a failure that says %q", o.text, saying)
 	}
-	contains(t, o.text, saying...)
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from: %.2000s", part, text)
-		}
-	}
+	expect.Says(t, o.text, saying...)
 }
 
 // listed returns the names of the tools, with spaces between.

@@ -20,7 +20,7 @@ func TestAnAnswerThatCannotBeReadEndsItsQuestion(t *testing.T) {
 		stream := host.post(t, callText("s__ask", ""))
 		question := wire.JSON(strings.TrimSpace(strings.TrimPrefix(stream.line(t, wire.Sample), "data: ")))
 		host.post(t, `{"jsonrpc":"2.0","result":`+result+`,"id":`+string(question.Get("id"))+`}`)
-		contains(t, stream.text(t), `"error"`)
+		expect.Says(t, stream.text(t), `"error"`)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
@@ -62,7 +63,7 @@ func TestDashboardAlertsAndManualNameWhatIsServed(t *testing.T) {
 	}
 	manual := string(read(t, "../../docs/telemetry.md"))
 	for _, match := range regexp.MustCompile(`# TYPE ((?:patchbay|mcp)_\w+)`).FindAllStringSubmatch(got.text, -1) {
-		same(t, "the manual's mention of "+match[1], strings.Contains(manual, "`"+match[1]+"`"), true)
+		expect.Equal(t, "the manual's mention of "+match[1], strings.Contains(manual, "`"+match[1]+"`"), true)
 	}
 }
 

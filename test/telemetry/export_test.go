@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 )
 
@@ -28,18 +29,18 @@ func TestACommandSendsEverySignalBeforeItExits(t *testing.T) {
 		t.Run(protocol, func(t *testing.T) {
 			t.Parallel()
 			r := newReceiver(t)
-			same(t, "stderr", runCall(t, withSinks(t, "otlp"), r.env(protocol, "OTEL_BSP_SCHEDULE_DELAY=600000",
+			expect.Equal(t, "stderr", runCall(t, withSinks(t, "otlp"), r.env(protocol, "OTEL_BSP_SCHEDULE_DELAY=600000",
 				"OTEL_EXPORTER_OTLP_HEADERS=x-key=a%20b", "OTEL_SERVICE_NAME=gateway", "OTEL_RESOURCE_ATTRIBUTES=team=tools")...), "")
 			got := r.snapshot()
-			same(t, "the number of spans", len(got.spans), 2)
-			same(t, "the resource", got.resource["service.name"]+" "+got.resource["team"], "gateway tools")
+			expect.Equal(t, "the number of spans", len(got.spans), 2)
+			expect.Equal(t, "the resource", got.resource["service.name"]+" "+got.resource["team"], "gateway tools")
 			for _, name := range []string{"mcp.server.operation.duration", "mcp.client.operation.duration", "patchbay.server.up"} {
-				same(t, "the arrival of "+name, got.metrics[name], true)
+				expect.Equal(t, "the arrival of "+name, got.metrics[name], true)
 			}
-			same(t, "the number of services called", len(got.headers), 3)
+			expect.Equal(t, "the number of services called", len(got.headers), 3)
 			for path, header := range got.headers {
-				same(t, "the header at "+path, header.Get("X-Key"), "a b")
-				same(t, "the use of gRPC at "+path, header.Get("Content-Type") == "application/grpc", protocol == "grpc")
+				expect.Equal(t, "the header at "+path, header.Get("X-Key"), "a b")
+				expect.Equal(t, "the use of gRPC at "+path, header.Get("Content-Type") == "application/grpc", protocol == "grpc")
 			}
 		})
 	}
@@ -66,7 +67,7 @@ func TestVariablesChooseWhatIsSent(t *testing.T) {
 			t.Parallel()
 			r := newReceiver(t)
 			stderr := runCall(t, oneServer(t), strings.Fields(strings.ReplaceAll(c.env, "@", r.url))...)
-			same(t, "what was called", fmt.Sprint(slices.Sorted(maps.Keys(r.snapshot().headers))), c.paths)
+			expect.Equal(t, "what was called", fmt.Sprint(slices.Sorted(maps.Keys(r.snapshot().headers))), c.paths)
 			if !strings.Contains(stderr, c.says) || c.says == "" && stderr != "" || strings.Contains(stderr, "hunter2") {
 				t.Errorf("stderr is %q, want %q", stderr, c.says)
 			}
@@ -90,7 +91,7 @@ func TestACollectorThatHangsHoldsUpNoCallAndNoExit(t *testing.T) {
 			for range 50 {
 				call(t, host, "s__echo", "{}", "")
 			}
-			same(t, "the calls counted", scrape(t, p.URL, "").sum(served+"_count"), 51)
+			expect.Equal(t, "the calls counted", scrape(t, p.URL, "").sum(served+"_count"), 51)
 			stop(t, p)
 			p.AwaitLog("the last telemetry was not exported")
 		})

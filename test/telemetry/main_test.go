@@ -95,10 +95,3 @@ func tracesInTrail(site *harness.Site) (ids []string) {
 	}
 	return ids
 }
-
-func same[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %v, want %v", what, got, want)
-	}
-}

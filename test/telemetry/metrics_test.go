@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -96,16 +97,16 @@ func TestGaugesFollowTheProxy(t *testing.T) {
 			return `{"action":"decline"}`, nil
 		}})
 	call(t, host, "process__ask", "{}", "")
-	same(t, "the parked calls", during.sum("patchbay_calls_parked"), 1)
-	same(t, "the calls in flight", during.sum("patchbay_calls_in_flight"), 1)
+	expect.Equal(t, "the parked calls", during.sum("patchbay_calls_parked"), 1)
+	expect.Equal(t, "the calls in flight", during.sum("patchbay_calls_in_flight"), 1)
 	awaitMetric(t, p, 0, "patchbay_calls_parked")
 	awaitMetric(t, p, 0, "patchbay_calls_in_flight")
 	awaitMetric(t, p, 1, "patchbay_server_processes")
 
 	call(t, host, "remote__ask", "{}", "")
 	after := scrape(t, p.URL, "")
-	same(t, "the calls in three rounds", after.sum(served+"_count", `patchbay_server="remote"`, `gen_ai_tool_name="ask"`, `"tools/call"`), 1)
-	same(t, "their requests to the server", after.sum(sent+"_count", `patchbay_server="remote"`), 3)
+	expect.Equal(t, "the calls in three rounds", after.sum(served+"_count", `patchbay_server="remote"`, `gen_ai_tool_name="ask"`, `"tools/call"`), 1)
+	expect.Equal(t, "their requests to the server", after.sum(sent+"_count", `patchbay_server="remote"`), 3)
 
 	process.Stop()
 	awaitMetric(t, p, 1, "patchbay_server_restarts_total", `"process"`)
@@ -132,7 +133,7 @@ func TestCallersCannotMakeSeriesOrFloodTheLog(t *testing.T) {
 	if lines := got.series(served + "_count"); len(lines) != 4 || strings.Contains(got.text, "made-up") {
 		t.Errorf("want four series and none of the callers' words, got\n%s", strings.Join(lines, "\n"))
 	}
-	same(t, "the calls with a code of their own", got.sum(served+"_count", `error_type="_OTHER"`, `gen_ai_tool_name="fail"`), rounds)
+	expect.Equal(t, "the calls with a code of their own", got.sum(served+"_count", `error_type="_OTHER"`, `gen_ai_tool_name="fail"`), rounds)
 	stop(t, p)
 	if lines, most := strings.Count(p.Log.String(), "a call failed"), 21+int(time.Since(began).Seconds()); lines < 20 || lines > most {
 		t.Errorf("the log has %d of the failures, want 20 to %d", lines, most)

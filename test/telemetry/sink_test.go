@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
+
 	logspb "go.opentelemetry.io/proto/otlp/logs/v1"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
@@ -71,7 +73,7 @@ func (r *receiver) chains() chains {
 func awaitCopy(t *testing.T, site *harness.Site, calls int, copied func() chains) {
 	t.Helper()
 	harness.Eventually(t, "the sink has the journal", func() bool { return reflect.DeepEqual(copied(), journal(t, site)) })
-	same(t, "the calls in the copy", strings.Count(fmt.Sprint(copied()), `"name":"echo"`), calls)
+	expect.Equal(t, "the calls in the copy", strings.Count(fmt.Sprint(copied()), `"name":"echo"`), calls)
 }
 
 func echo(t *testing.T, host *peer.Host, times int) {
@@ -101,9 +103,9 @@ func TestTheOTLPSinkGetsEachRecordWithItsTrace(t *testing.T) {
 				t.Fatal("no record is in the host's trace")
 			}
 			attributes, line := flatten(records[i].Attributes), wire.JSON(records[i].Body.GetStringValue())
-			same(t, "its type and number", attributes["patchbay.audit.type"]+" "+attributes["patchbay.audit.seq"], "start "+string(line.Get("seq")))
+			expect.Equal(t, "its type and number", attributes["patchbay.audit.type"]+" "+attributes["patchbay.audit.seq"], "start "+string(line.Get("seq")))
 			at, _ := time.Parse(time.RFC3339Nano, line.Get("time").Text())
-			same(t, "its time", records[i].TimeUnixNano, uint64(at.UnixNano()))
+			expect.Equal(t, "its time", records[i].TimeUnixNano, uint64(at.UnixNano()))
 		})
 	}
 }
@@ -125,7 +127,7 @@ func TestAReceiverInTroubleLosesNothing(t *testing.T) {
 					p.AwaitLog("a sink is failing")
 				}
 				harness.Eventually(t, "the sink lags", func() bool { return scrape(t, p.URL, "").sum(sinkLag, `"otlp"`) > 0 })
-				same(t, "the records taken", len(r.snapshot().logs), 0)
+				expect.Equal(t, "the records taken", len(r.snapshot().logs), 0)
 				r.mode.Store(taking)
 				awaitCopy(t, p.Site, 20, r.chains)
 				awaitMetric(t, p, 0, sinkLag)

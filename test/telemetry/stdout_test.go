@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/harness"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -93,7 +94,7 @@ func TestStdoutHasTheJournalAndNothingElse(t *testing.T) {
 	awaitCopy(t, site, 5, printedBy(one))
 
 	// Other commands keep their stdout, and serve prints their records.
-	same(t, "a command's output", strings.TrimSpace(site.Run("call", "s__echo", "{}").Stdout), "{}")
+	expect.Equal(t, "a command's output", strings.TrimSpace(site.Run("call", "s__echo", "{}").Stdout), "{}")
 	host := &peer.Host{Revision: wire.LatestLegacy}
 	site.Stdio(host)
 	echo(t, host, 1)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/patchbay-mcp/patchbay/internal/expect"
+
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
@@ -19,7 +21,7 @@ import (
 func (s span) has(t *testing.T, attributes map[string]string) {
 	t.Helper()
 	for key, want := range attributes {
-		same(t, fmt.Sprintf("%s of %v %q", key, s.Kind, s.Name), s.attributes[key], want)
+		expect.Equal(t, fmt.Sprintf("%s of %v %q", key, s.Kind, s.Name), s.attributes[key], want)
 	}
 }
 
@@ -55,10 +57,10 @@ func TestAHostsTraceGoesThroughTwoSpansToTheServer(t *testing.T) {
 		seen := call(t, host, "s__context", "{}", `{"traceparent":"`+hostParent+`","tracestate":"a=1","baggage":"b=2"}`)
 		spans := r.awaitSpans(t, 2)
 		served, sent := spans[0], spans[1]
-		same(t, "the server span", fmt.Sprint(served.Kind, " ", served.Name), "SPAN_KIND_SERVER tools/call s__context")
-		same(t, "its parent", served.trace+served.parent, hostTrace+hostSpan)
-		same(t, "the client span", fmt.Sprint(sent.Kind, " ", sent.Name), "SPAN_KIND_CLIENT tools/call context")
-		same(t, "its parent", sent.trace+sent.parent, hostTrace+served.id)
+		expect.Equal(t, "the server span", fmt.Sprint(served.Kind, " ", served.Name), "SPAN_KIND_SERVER tools/call s__context")
+		expect.Equal(t, "its parent", served.trace+served.parent, hostTrace+hostSpan)
+		expect.Equal(t, "the client span", fmt.Sprint(sent.Kind, " ", sent.Name), "SPAN_KIND_CLIENT tools/call context")
+		expect.Equal(t, "its parent", sent.trace+sent.parent, hostTrace+served.id)
 		for _, s := range spans {
 			s.has(t, map[string]string{
 				"mcp.method.name": "tools/call", "gen_ai.operation.name": "execute_tool", "patchbay.server": "s", "error.type": "",
@@ -75,24 +77,24 @@ func TestAHostsTraceGoesThroughTwoSpansToTheServer(t *testing.T) {
 		}
 
 		for name, want := range map[string]string{"traceparent": "00-" + hostTrace + "-" + sent.id + "-01", "tracestate": "a=1", "baggage": "b=2"} {
-			same(t, "the server's _meta."+name, seen.Get("meta", name).Text(), want)
+			expect.Equal(t, "the server's _meta."+name, seen.Get("meta", name).Text(), want)
 			if transport == "http" {
-				same(t, "the server's header "+name, seen.Get(name).Text(), want)
+				expect.Equal(t, "the server's header "+name, seen.Get(name).Text(), want)
 			}
 		}
-		same(t, "the trail's trace", fmt.Sprint(tracesInTrail(site)), "["+hostTrace+"]")
+		expect.Equal(t, "the trail's trace", fmt.Sprint(tracesInTrail(site)), "["+hostTrace+"]")
 	})
 }
 
 func TestRoundsAndQuestionsShareOneTrace(t *testing.T) {
 	t.Parallel()
 	pairings(t, func(t *testing.T, r *receiver, site *harness.Site, host *peer.Host, serverEra, _ string) {
-		same(t, "the result", call(t, host, "s__ask", "{}", ""), "thanks")
+		expect.Equal(t, "the result", call(t, host, "s__ask", "{}", ""), "thanks")
 		rounds := map[string]int{wire.LatestLegacy: 1, wire.Modern: 3}[serverEra]
 		spans := r.awaitSpans(t, 2*rounds+2)
 		var questions []string
 		for i, s := range spans {
-			same(t, "the trace of "+s.Name, s.trace, spans[0].trace)
+			expect.Equal(t, "the trace of "+s.Name, s.trace, spans[0].trace)
 			under := func(parent span) bool { return parent.id == s.parent && parent.Kind == tracepb.Span_SPAN_KIND_SERVER }
 			if i > 0 && !slices.ContainsFunc(spans, under) {
 				t.Errorf("%s is under no server span", s.Name)
@@ -104,8 +106,8 @@ func TestRoundsAndQuestionsShareOneTrace(t *testing.T) {
 				t.Errorf("%s ends before it starts", s.Name)
 			}
 		}
-		same(t, "the questions", fmt.Sprint(questions), "[elicitation/create sampling/createMessage]")
-		same(t, "the trail's traces", fmt.Sprint(tracesInTrail(site)), fmt.Sprint(slices.Repeat([]string{spans[0].trace}, 3)))
+		expect.Equal(t, "the questions", fmt.Sprint(questions), "[elicitation/create sampling/createMessage]")
+		expect.Equal(t, "the trail's traces", fmt.Sprint(tracesInTrail(site)), fmt.Sprint(slices.Repeat([]string{spans[0].trace}, 3)))
 	})
 }
 
@@ -121,7 +123,7 @@ func TestAQuestionCarriesItsSpanToTheHost(t *testing.T) {
 		}})
 	_, _ = host.Call(harness.Context(t), "s__ask", "{}") // it fails with its question
 	question := r.awaitSpans(t, 3)[2]
-	same(t, "the question's traceparent", harness.Receive(t, "the question", asked), "00-"+question.trace+"-"+question.id+"-01")
+	expect.Equal(t, "the question's traceparent", harness.Receive(t, "the question", asked), "00-"+question.trace+"-"+question.id+"-01")
 	question.has(t, map[string]string{"mcp.method.name": wire.Elicit, "error.type": "-1", "network.protocol.name": "websocket"})
 }
 
@@ -134,11 +136,11 @@ func TestMetaComesBeforeTheHeaders(t *testing.T) {
 	for i, era := range harness.Eras {
 		host := p.Connect("http", &peer.Host{Revision: era, Header: header})
 		seen := call(t, host, "s__context", "{}", `{"traceparent":"nonsense"}`)
-		same(t, "the trace", seen.Get("meta", "traceparent").Text()[3:35], otherTrace)
-		same(t, "the state and baggage", seen.Get("meta", "tracestate").Text()+" "+seen.Get("baggage").Text(), "h=1 from=header")
+		expect.Equal(t, "the trace", seen.Get("meta", "traceparent").Text()[3:35], otherTrace)
+		expect.Equal(t, "the state and baggage", seen.Get("meta", "tracestate").Text()+" "+seen.Get("baggage").Text(), "h=1 from=header")
 
 		seen = call(t, host, "s__context", "{}", `{"traceparent":"`+hostParent+`"}`)
-		same(t, "the trace and state", seen.Get("traceparent").Text()[3:35]+seen.Get("tracestate").Text(), hostTrace)
+		expect.Equal(t, "the trace and state", seen.Get("traceparent").Text()[3:35]+seen.Get("tracestate").Text(), hostTrace)
 		if links := r.awaitSpans(t, 4*i+4)[4*i+2].Links; len(links) != 1 || hex.EncodeToString(links[0].TraceId) != otherTrace {
 			t.Errorf("the server span's links are %v, want the header's context", links)
 		}
@@ -151,9 +153,9 @@ func TestWithoutAnExporterCallsStillHaveTraceIDs(t *testing.T) {
 	host := p.Connect("http", &peer.Host{Revision: wire.Modern, Capabilities: peer.Interactive,
 		Answer: func(context.Context, string, wire.JSON) (wire.JSON, error) { return `{"action":"decline"}`, nil }})
 	seen := call(t, host, "s__context", "{}", `{"traceparent":"`+hostParent+`"}`)
-	same(t, "what the server got", seen.Get("meta", "traceparent").Text()+" "+seen.Get("traceparent").Text(), hostParent+" "+hostParent)
+	expect.Equal(t, "what the server got", seen.Get("meta", "traceparent").Text()+" "+seen.Get("traceparent").Text(), hostParent+" "+hostParent)
 	seen = call(t, host, "s__context", "{}", "")
-	same(t, "what the server got of a trace without spans", seen.Get("meta", "traceparent").Text()+seen.Get("traceparent").Text(), "")
+	expect.Equal(t, "what the server got of a trace without spans", seen.Get("meta", "traceparent").Text()+seen.Get("traceparent").Text(), "")
 	call(t, host, "s__ask", "{}", "")
 	_, _ = host.Call(harness.Context(t), "s__nothing", "{}") // it is unknown
 
@@ -162,7 +164,7 @@ func TestWithoutAnExporterCallsStillHaveTraceIDs(t *testing.T) {
 		t.Fatalf("the trail's traces are %q, want the host's, then three others, one of them with two questions", ids)
 	}
 	for _, id := range ids {
-		same(t, "the length of "+id, len(id), 32)
+		expect.Equal(t, "the length of "+id, len(id), 32)
 		p.AwaitLog(`"trace_id":"` + id + `"`)
 	}
 }
@@ -182,17 +184,17 @@ func TestFailuresAreMarkedAndSecretsMasked(t *testing.T) {
 
 	spans := r.awaitSpans(t, 7)
 	for _, s := range spans {
-		same(t, "the status of "+s.Name, s.Status.GetCode(), tracepb.Status_STATUS_CODE_ERROR)
+		expect.Equal(t, "the status of "+s.Name, s.Status.GetCode(), tracepb.Status_STATUS_CODE_ERROR)
 		if text := s.String(); strings.Contains(text, secret) || strings.Contains(text, "private words") || len(text) > 4000 {
 			t.Errorf("a span has a secret, an argument or too much: %.2000s", text)
 		}
 	}
 	spans[0].has(t, map[string]string{"error.type": "-7", "rpc.response.status_code": "-7"})
-	same(t, "the description", spans[0].Status.Message, "cannot use [redacted]")
+	expect.Equal(t, "the description", spans[0].Status.Message, "cannot use [redacted]")
 	spans[2].has(t, map[string]string{"error.type": "tool_error", "rpc.response.status_code": ""})
 	spans[5].has(t, map[string]string{"mcp.resource.uri": "db://[redacted]/\uFFFD"})
-	same(t, "the names of spans for a URI and an unknown tool", spans[4].Name+" "+spans[6].Name, "resources/read tools/call")
+	expect.Equal(t, "the names of spans for a URI and an unknown tool", spans[4].Name+" "+spans[6].Name, "resources/read tools/call")
 
 	p.AwaitLog(`"cause":"cannot use [redacted]","trace_id":"` + spans[0].trace)
-	same(t, "the secret's place in the log", strings.Index(p.Log.String(), secret), -1)
+	expect.Equal(t, "the secret's place in the log", strings.Index(p.Log.String(), secret), -1)
 }
