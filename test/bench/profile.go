@@ -67,7 +67,7 @@ func (r *recording) start(stem string) (err error) {
 	if r.cpu, err = os.Create(stem + ".cpu.pprof"); err != nil {
 		return err
 	}
-	r.stem, runtime.MemProfileRate = stem, 512<<10
+	r.stem, runtime.MemProfileRate = stem, 64<<10
 	return pprof.StartCPUProfile(r.cpu)
 }
 
