@@ -59,7 +59,7 @@ func loadDigester(dir string) (*digester, error) {
 func (d *digester) appendValue(b []byte, value wire.JSON) []byte {
 	m := d.macs.Get().(*mac)
 	defer d.macs.Put(m)
-	m.add(string(value))
+	m.add(value)
 	return m.finish(b)
 }
 
@@ -73,27 +73,28 @@ func (d *digester) appendObject(b []byte, object wire.Object) ([]byte, int) {
 			m.add(",")
 		}
 		m.addName(member.Name)
-		m.add(string(member.Value))
+		m.add(member.Value)
 	}
 	m.add("}")
 	size := m.hashed + len(m.pending)
 	return m.finish(b), size
 }
 
-// mac feeds strings of any size to a hash through one small buffer.
+// mac gathers small pieces of text for its hash.
 type mac struct {
 	hash    hash.Hash
 	pending []byte
 	hashed  int
 }
 
-func (m *mac) add(s string) {
-	for len(m.pending)+len(s) > cap(m.pending) {
-		room := cap(m.pending) - len(m.pending)
-		m.pending, s = append(m.pending, s[:room]...), s[room:]
-		m.flush()
+func (m *mac) add(text wire.JSON) {
+	if len(m.pending)+len(text) <= cap(m.pending) {
+		m.pending = append(m.pending, text...)
+		return
 	}
-	m.pending = append(m.pending, s...)
+	m.flush()
+	m.hash.Write(text.Bytes())
+	m.hashed += len(text)
 }
 
 func (m *mac) addName(name string) {

@@ -11,7 +11,7 @@ import (
 var errNoBatches = invalid("batches are allowed only in an initialized session of revision " + wire.Revision20250326 + " or earlier")
 
 // beginBatch is begin for an array of messages. The function is nil if none of them wants an answer.
-func (s *session) beginBatch(batch wire.JSON, out outlet, trace wire.Trace) (func() []byte, error) {
+func (s *session) beginBatch(batch wire.JSON, out outlet, trace wire.Trace) (func() wire.Encoded, error) {
 	elements := batch.Elements()
 	switch limit := s.proxy.limits().CallsPerUser; {
 	case s.caller.Version > wire.Revision20250326:
@@ -22,11 +22,11 @@ func (s *session) beginBatch(batch wire.JSON, out outlet, trace wire.Trace) (fun
 		return nil, wire.Errorf(wire.InvalidRequest, "a batch may hold at most %d messages, which is limits.calls_per_user", limit)
 	}
 
-	var runs []func() []byte
+	var runs []func() wire.Encoded
 	for _, element := range elements {
 		switch m, err := wire.ParseStrict(element); {
 		case err != nil:
-			runs = append(runs, wire.Reply(m.ID, nil, err).Encode)
+			runs = append(runs, wire.Reply(m.ID, nil, err).Pieces)
 		case m.IsRequest():
 			req := newRequest(m)
 			req.out, req.trace = out, trace
@@ -38,16 +38,16 @@ func (s *session) beginBatch(batch wire.JSON, out outlet, trace wire.Trace) (fun
 	if runs == nil {
 		return nil, nil
 	}
-	return func() []byte {
+	return func() wire.Encoded {
 		answers := make([][]byte, len(runs))
 		var running sync.WaitGroup
 		for i, run := range runs {
-			running.Go(func() { answers[i] = run() })
+			running.Go(func() { answers[i] = run().Join() })
 		}
 		running.Wait()
 		if answers = slices.DeleteFunc(answers, func(answer []byte) bool { return answer == nil }); len(answers) == 0 {
-			return nil
+			return wire.Encoded{}
 		}
-		return slices.Concat([]byte("["), bytes.Join(answers, []byte(",")), []byte("]"))
+		return wire.Encoded{[]byte("["), bytes.Join(answers, []byte(",")), []byte("]")}
 	}, nil
 }

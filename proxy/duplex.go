@@ -59,7 +59,7 @@ func (d *duplex) read(next func(limit func() int) (string, error)) error {
 			d.reject(large.Glimpse, invalid(large.Error()))
 		} else if err != nil {
 			return err
-		} else if value, err := wire.Check(frame, d.proxy.limits().Depth); err != nil {
+		} else if value, err := wire.CheckMessage(frame, d.proxy.limits().Depth); err != nil {
 			d.reject(wire.GlimpseOf(frame), err)
 		} else {
 			d.receive(value, wire.Trace{})
@@ -83,14 +83,14 @@ func (d *duplex) failQuestion(glimpse wire.Glimpse, err error) bool {
 }
 
 // receive starts what a message asks for. Only initialize makes it wait.
-func (d *duplex) receive(value wire.JSON, trace wire.Trace) {
+func (d *duplex) receive(value wire.Checked, trace wire.Trace) {
 	d.receiving.Lock()
 	defer d.receiving.Unlock()
 	if value.IsArray() {
-		d.receiveBatch(value, trace)
+		d.receiveBatch(value.JSON, trace)
 		return
 	}
-	m, err := wire.ParseStrict(value)
+	m, err := value.ParseStrict()
 	req := newRequest(m)
 	req.out, req.trace = &d.box, trace
 	version := req.meta.Get(wire.MetaVersion)
@@ -151,7 +151,7 @@ func (d *duplex) receiveModern(req *request) {
 	d.mu.Lock()
 	d.modern[req.ID] = r
 	d.mu.Unlock()
-	d.run(req.Method != wire.Listen, func() []byte {
+	d.run(req.Method != wire.Listen, func() (none wire.Encoded) {
 		defer cancel(nil)
 		result, err := d.proxy.serveModern(ctx, caller, req)
 		d.mu.Lock()
@@ -160,18 +160,18 @@ func (d *duplex) receiveModern(req *request) {
 		}
 		d.mu.Unlock()
 		if errors.Is(context.Cause(ctx), errCancelledByHost) {
-			return nil
+			return none
 		}
 		d.box.send(wire.Reply(req.ID, result, err))
 		if req.Method == wire.Listen && err == nil {
 			// There is no stream of its own whose end could say this.
 			d.box.send(wire.Message{Method: wire.Cancelled, Params: wire.Fields(wire.Field("requestId", req.ID))})
 		}
-		return nil
+		return none
 	})
 }
 
-func (d *duplex) run(ends bool, request func() []byte) {
+func (d *duplex) run(ends bool, request func() wire.Encoded) {
 	if d.running.add(); ends {
 		d.answering.add()
 	}
@@ -183,9 +183,9 @@ func (d *duplex) run(ends bool, request func() []byte) {
 	})
 }
 
-func (d *duplex) answer(data []byte) {
-	if data != nil {
-		d.box.put(parcel{data: data})
+func (d *duplex) answer(answer wire.Encoded) {
+	if answer.Size() > 0 {
+		d.box.put(parcel{data: answer.Join()})
 	}
 }
 

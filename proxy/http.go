@@ -82,20 +82,20 @@ func invalid(message string) *wire.Error {
 }
 
 // readBody answers the request itself if it returns false, and tells unreadable what it could see.
-func (p *Proxy) readBody(w http.ResponseWriter, r *http.Request, unreadable func(wire.Glimpse, error)) (wire.JSON, bool) {
+func (p *Proxy) readBody(w http.ResponseWriter, r *http.Request, unreadable func(wire.Glimpse, error)) (wire.Checked, bool) {
 	limits, control := p.limits(), http.NewResponseController(w)
 	body, err := wire.ReadBody(r.Body, r.ContentLength, limits.MessageSize)
 	if err == nil {
 		// A deadline that passed later would cancel the request.
 		_ = control.SetReadDeadline(time.Time{})
-		var value wire.JSON
-		if value, err = wire.Check(strings.TrimPrefix(body, "\ufeff"), limits.Depth); err == nil {
+		var value wire.Checked
+		if value, err = wire.CheckMessage(strings.TrimPrefix(body, "\ufeff"), limits.Depth); err == nil {
 			return value, true
 		}
 		glimpse := wire.GlimpseOf(body)
 		unreadable(glimpse, err)
 		refuse(w, http.StatusBadRequest, glimpse.ID, err)
-		return "", false
+		return value, false
 	}
 
 	status := http.StatusBadRequest
@@ -113,7 +113,7 @@ func (p *Proxy) readBody(w http.ResponseWriter, r *http.Request, unreadable func
 	_ = control.EnableFullDuplex()
 	w.Header().Set("Connection", "close")
 	refuse(w, status, "", invalid(err.Error()))
-	return "", false
+	return wire.Checked{}, false
 }
 
 // linger takes more of a refused body for a moment. Many clients read no answer until they have sent it all.
@@ -125,7 +125,7 @@ func linger(w http.ResponseWriter, r *http.Request, large *wire.TooLarge) {
 }
 
 func refuse(w http.ResponseWriter, status int, id wire.JSON, err error) {
-	writeJSON(w, status, wire.Reply(id, nil, err).Encode())
+	writeJSON(w, status, wire.Reply(id, nil, err).Pieces())
 }
 
 // refuseHost is refuse for the errors of admitHost.
@@ -144,11 +144,15 @@ func refuseMethod(w http.ResponseWriter, allowed, message string) {
 
 var jsonType = []string{"application/json"}
 
-func writeJSON(w http.ResponseWriter, status int, body []byte) {
+func writeJSON(w http.ResponseWriter, status int, body wire.Encoded) {
 	header := w.Header()
-	header["Content-Type"], header["Content-Length"] = jsonType, []string{strconv.Itoa(len(body))}
+	header["Content-Type"], header["Content-Length"] = jsonType, []string{strconv.Itoa(body.Size())}
 	w.WriteHeader(status)
-	_ = writeSteadily(w, body) // the host has gone
+	for _, piece := range body {
+		if len(piece) > 0 && writeSteadily(w, piece) != nil {
+			return // the host has gone
+		}
+	}
 }
 
 const (

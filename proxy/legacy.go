@@ -24,15 +24,15 @@ type legacyRequest struct {
 }
 
 // begin registers a request, so that a cancellation that follows it finds it.
-// The function that it returns runs it, and gives the answer, or nil if the host cancelled it.
-func (s *session) begin(req *request) func() []byte {
+// The function that it returns runs it, and gives the answer, or none if the host cancelled it.
+func (s *session) begin(req *request) func() wire.Encoded {
 	// A dropped connection does not cancel a legacy request, so this is the session's context.
 	ctx, cancel := context.WithCancel(s.ctx)
 	r := &legacyRequest{request: req, session: s, cancel: cancel}
 	s.mu.Lock()
 	s.requests[req.ID] = append(s.requests[req.ID], r)
 	s.mu.Unlock()
-	return func() []byte {
+	return func() wire.Encoded {
 		defer cancel()
 		result, err := s.serve(ctx, r)
 		r.mu.Lock()
@@ -45,12 +45,12 @@ func (s *session) begin(req *request) func() []byte {
 		}
 		s.mu.Unlock()
 		if r.cancelled.Load() {
-			return nil
+			return wire.Encoded{}
 		}
 		if errors.Is(err, context.Canceled) {
 			err = wire.Errorf(wire.InternalError, "the session ended before the request did; it may have run")
 		}
-		return wire.Reply(req.ID, result, err).Encode()
+		return wire.Reply(req.ID, result, err).Pieces()
 	}
 }
 

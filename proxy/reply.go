@@ -141,14 +141,15 @@ func (out *reply) begin(opening string) *outbox {
 
 // finish sends the answer, if there is one, and returns when the response is over.
 // A stream has sent its status already.
-func (out *reply) finish(status int, answer []byte) {
+func (out *reply) finish(status int, answer wire.Encoded) {
 	out.timer.Stop()
+	size := answer.Size()
 	// A smaller answer goes into the connection's buffers at once.
-	if len(answer) > 32<<10 {
-		out.proxy.unread.weigh(out.host, len(answer))
-		defer out.proxy.unread.weigh(out.host, -len(answer))
+	if size > 32<<10 {
+		out.proxy.unread.weigh(out.host, size)
+		defer out.proxy.unread.weigh(out.host, -size)
 	}
-	if answer == nil {
+	if size == 0 && status != http.StatusAccepted {
 		out.begin("")
 	}
 	out.mu.Lock()
@@ -156,13 +157,13 @@ func (out *reply) finish(status int, answer []byte) {
 	box := out.box
 	out.mu.Unlock()
 	switch {
-	case box == nil && answer == nil:
+	case box == nil && size == 0:
 		out.w.WriteHeader(http.StatusAccepted)
 	case box == nil:
 		writeJSON(out.w, status, answer)
 	default:
-		if answer != nil {
-			box.put(parcel{data: answer})
+		if size > 0 {
+			box.put(parcel{data: answer.Join()})
 		}
 		box.close()
 		<-out.pumped

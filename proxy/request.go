@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
@@ -126,16 +125,20 @@ func (p *Proxy) list(ctx context.Context, caller *wire.Caller, kind wire.Kind, p
 	if err != nil {
 		return nil, err
 	}
-	type arrayKey struct{ modern bool }
-	key := arrayKey{caller.IsModern() && slices.ContainsFunc(listing.Items, func(item wire.Item) bool { return item.Wrapped })}
-	array := wire.Derive(listing, key, func() wire.JSON {
+	// An empty listing may stand for any kind.
+	type arrayKey struct {
+		kind   wire.Kind
+		modern bool
+	}
+	key := arrayKey{kind, caller.IsModern()}
+	array := wire.Derive(listing, key, func() wire.Member {
 		definitions := make([]wire.JSON, len(listing.Items))
 		for i, item := range listing.Items {
 			if definitions[i] = item.Definition; item.Wrapped && !key.modern {
 				definitions[i] = item.Definition.Edit(wrapSchema, "outputSchema")
 			}
 		}
-		return wire.Array(definitions...)
+		return wire.Bulk(wire.Forms[kind].Member, wire.Array(definitions...))
 	})
-	return wire.Fields(wire.Field(wire.Forms[kind].Member, array)), nil
+	return wire.Object{array}, nil
 }

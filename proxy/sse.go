@@ -59,7 +59,7 @@ func (p *Proxy) postToChannel(w http.ResponseWriter, r *http.Request, from entra
 	p.mu.Unlock()
 	if d == nil && p.cluster != nil {
 		value, ok := p.readBody(w, r, func(glimpse wire.Glimpse, err error) { p.tellOwner(r, id, glimpse, err) })
-		if !ok || p.toOwner(w, r, id, value) {
+		if !ok || p.toOwner(w, r, id, value.JSON) {
 			return
 		}
 	}
@@ -74,7 +74,7 @@ func (p *Proxy) postToChannel(w http.ResponseWriter, r *http.Request, from entra
 	}
 	p.replies.add()
 	defer p.replies.done()
-	if d.moves(value) {
+	if d.moves(value.JSON) {
 		refuse(w, http.StatusNotFound, "", errMoved)
 		if d.answering.count() == 0 {
 			d.end()

@@ -49,17 +49,17 @@ func (p *Proxy) servePost(w http.ResponseWriter, r *http.Request, from entrance)
 		return
 	}
 	if value.IsArray() {
-		p.postBatch(w, r, from, value)
+		p.postBatch(w, r, from, value.JSON)
 		return
 	}
-	m, err := wire.ParseStrict(value)
+	m, err := value.ParseStrict()
 	if err != nil {
 		unreadable(wire.Glimpse{ID: m.ID, HasMethod: value.Get("method").Given()}, err)
 		refuse(w, http.StatusBadRequest, m.ID, err)
 		return
 	}
 	req := newRequest(m)
-	req.trace, req.text = traceOf(r), value
+	req.trace, req.text = traceOf(r), value.JSON
 	switch {
 	case isModernPost(r, req):
 		p.postModern(w, r, from, req)
@@ -107,7 +107,7 @@ func (p *Proxy) postModern(w http.ResponseWriter, r *http.Request, from entrance
 	out.start(keepAlive)
 	req.out, req.resolved = out, func(call *wire.Call) error { return checkMirrors(r.Header, call) }
 	result, err := p.serveModern(ctx, caller, req)
-	out.finish(modernStatus(err), wire.Reply(req.ID, result, err).Encode())
+	out.finish(modernStatus(err), wire.Reply(req.ID, result, err).Pieces())
 }
 
 func modernStatus(err error) int {
@@ -155,7 +155,7 @@ func (p *Proxy) postInitialize(w http.ResponseWriter, r *http.Request, from entr
 		s.end() // nobody will ever know its id
 	}
 	w.Header().Set(wire.HeaderSession, id)
-	writeJSON(w, http.StatusOK, wire.Reply(req.ID, result, nil).Encode())
+	writeJSON(w, http.StatusOK, wire.Reply(req.ID, result, nil).Pieces())
 }
 
 // findSession answers the request itself if it returns nil. Otherwise the caller must leave the session.
@@ -225,9 +225,9 @@ func (p *Proxy) postBatch(w http.ResponseWriter, r *http.Request, from entrance,
 	out := s.newReply(w, r, from.Identity)
 	switch run, err := s.beginBatch(batch, out, traceOf(r)); {
 	case err != nil:
-		out.finish(http.StatusBadRequest, wire.Reply("", nil, err).Encode())
+		out.finish(http.StatusBadRequest, wire.Reply("", nil, err).Pieces())
 	case run == nil:
-		out.finish(http.StatusAccepted, []byte{})
+		out.finish(http.StatusAccepted, wire.Encoded{})
 	default:
 		out.finish(http.StatusOK, run())
 	}

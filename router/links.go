@@ -63,8 +63,7 @@ func (l linker) task(task wire.Object) wire.Object {
 }
 
 func (l linker) toolResult(result wire.Object) wire.Object {
-	// Most results hold no link, and this is quicker than walking their content.
-	if strings.Contains(string(result.Get("content")), `"uri"`) {
+	if result.MayLink("content") {
 		result = result.Edit(l.block, "content", "*")
 	}
 	return l.route.publishApp(result)

@@ -136,7 +136,7 @@ func (c *connection) awaitOpen(ctx context.Context) error {
 
 // receive takes one frame from the link. via is the request on whose stream it came, if the transport has such.
 func (c *connection) receive(frame string, via *exchange) {
-	value, err := wire.Check(frame, c.server.limits.Load().Depth)
+	value, err := wire.CheckMessage(frame, c.server.limits.Load().Depth)
 	if err != nil {
 		var glimpse wire.Glimpse
 		// A debug line that quotes a message is not that message.
@@ -151,12 +151,13 @@ func (c *connection) receive(frame string, via *exchange) {
 		return
 	}
 	for _, element := range value.Elements() {
-		c.dispatch(element, via)
+		message, _ := wire.CheckMessage(string(element), len(element)) // it is part of what was checked
+		c.dispatch(message, via)
 	}
 }
 
-func (c *connection) dispatch(value wire.JSON, via *exchange) {
-	m, err := wire.Parse(value)
+func (c *connection) dispatch(value wire.Checked, via *exchange) {
+	m, err := value.Parse()
 	switch {
 	case err != nil:
 		glimpse := wire.Glimpse{HasMethod: value.Get("method").Given()}
@@ -164,7 +165,7 @@ func (c *connection) dispatch(value wire.JSON, via *exchange) {
 		if value.Get("jsonrpc") != "" {
 			glimpse.ID = m.ID
 		}
-		c.reject(glimpse, string(value), err, via)
+		c.reject(glimpse, string(value.JSON), err, via)
 	case m.Method == "":
 		c.settle(m.ID, via, outcome{result: m.Result, failure: m.Error})
 	case m.ID != "":

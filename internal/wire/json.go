@@ -60,6 +60,9 @@ func Strings(list []string) JSON {
 	return Array(values...)
 }
 
+// Bytes lends the text to what only reads it, such as a hash.
+func (j JSON) Bytes() []byte { return view(string(j)) }
+
 // Given reports whether the value is present and not null.
 func (j JSON) Given() bool { return j != "" && j != Null }
 

@@ -1,13 +1,5 @@
 package wire
 
-import (
-	"bytes"
-	"cmp"
-	"errors"
-	"slices"
-	"strings"
-)
-
 // Message is a JSON-RPC request, notification or response.
 type Message struct {
 	ID     JSON
@@ -36,44 +28,21 @@ func (m Message) Outcome() (Object, error) {
 	return m.Result, nil
 }
 
-// Check validates text as one JSON value of at most the given depth. Members
-// may repeat, as they sometimes do in servers' results.
-func Check(source string, depth int) (JSON, error) {
-	value := JSON(strings.Trim(source, " \t\r\n"))
-	// Depth comes before syntax so that the refusal names the limit.
-	if len(value) > depth && (value.IsObject() || value.IsArray()) {
-		if _, deepest := skipNested(value, 0); deepest > depth {
-			return "", Errorf(InvalidRequest, "the message nests deeper than limits.depth (%d)", depth)
-		}
-	}
-	if !view(string(value)).IsValid(lenient) {
-		return "", Errorf(ParseError, "the message is not valid JSON")
-	}
-	return value, nil
+// ParseStrict is Checked.ParseStrict for a part of what was checked.
+func ParseStrict(value JSON) (Message, error) {
+	return Checked{JSON: value, envelope: value.Object()}.ParseStrict()
 }
 
-// CheckArguments is Check for a tool's arguments as a model wrote them. No text stands for {}. It
-// refuses a repeated member, since a rule and the server could each read another.
-func CheckArguments(source string, depth int) (JSON, error) {
-	value, err := Check(cmp.Or(strings.TrimSpace(source), string(Empty)), depth)
-	switch {
-	case Code(err) == ParseError:
-		return "", errors.New("they are not valid JSON")
-	case err != nil:
-		return "", err
-	case !value.IsObject():
-		return "", errors.New("they are another kind of value")
-	case !view(string(value)).IsValid(strict):
-		return "", errors.New("two members have the same name")
-	}
-	return value, nil
+// Parse is Checked.Parse for a part of what was checked.
+func Parse(value JSON) (Message, error) {
+	return Checked{JSON: value, envelope: value.Object()}.Parse()
 }
 
 // ParseStrict is Parse for what hosts send. It also refuses a request that a
 // server could read differently from us. Only ID is set beside an error.
-func ParseStrict(value JSON) (Message, error) {
-	envelope := value.Object()
-	m, err := parse(envelope)
+func (c Checked) ParseStrict() (Message, error) {
+	envelope := c.envelope
+	m, err := c.Parse()
 	switch twin := envelope.Twin("jsonrpc", "id", "method", "params"); {
 	case err != nil || m.Method == "":
 		return m, err
@@ -83,7 +52,7 @@ func ParseStrict(value JSON) (Message, error) {
 		err = Errorf(InvalidRequest, `a request needs "jsonrpc": "2.0"`)
 	case envelope.Get("id") == Null:
 		err = Errorf(InvalidRequest, "a request's id must be a string or a number")
-	case !view(string(value)).IsValid(strict):
+	case c.repeats():
 		err = Errorf(InvalidRequest, "the request has two members with the same name")
 	default:
 		return m, nil
@@ -91,11 +60,10 @@ func ParseStrict(value JSON) (Message, error) {
 	return Message{ID: m.ID}, err
 }
 
-// Parse reads the envelope of a checked value. Only ID is set beside an error.
-func Parse(value JSON) (Message, error) { return parse(value.Object()) }
-
-func parse(envelope Object) (Message, error) {
+// Parse reads the envelope. Only ID is set beside an error.
+func (c Checked) Parse() (Message, error) {
 	var m Message
+	envelope := c.envelope
 	if id := envelope.Get("id"); id.IsString() || id.IsNumber() {
 		m.ID = id
 	} else if id.Given() {
@@ -109,11 +77,11 @@ func parse(envelope Object) (Message, error) {
 	case method.Given() && params.Given() && !params.IsObject():
 		return m, Errorf(InvalidParams, "params must be an object")
 	case method.Given():
-		m.Method, m.Params = method.Text(), params.Object()
+		m.Method, m.Params = method.Text(), c.split(params)
 	case failure.Given():
 		m.Error = ParseErrorObject(failure)
 	case result.IsObject():
-		m.Result = result.Object()
+		m.Result = c.split(result)
 	case result == Null:
 		m.Result = Object{}
 	case result != "":
@@ -124,35 +92,9 @@ func parse(envelope Object) (Message, error) {
 	return m, nil
 }
 
-// Encode returns the message as one line, without the line's end.
-func (m Message) Encode() []byte { return m.Append(nil) }
-
-// Append is Encode onto a buffer. It leaves room for the framing that follows.
-func (m Message) Append(b []byte) []byte {
-	start := len(b)
-	b = append(slices.Grow(b, 64+len(m.ID)+len(m.Method)+m.Params.size()+m.Result.size()), `{"jsonrpc":"2.0"`...)
-	switch {
-	case m.ID != "":
-		b = append(append(b, `,"id":`...), m.ID...)
-	case m.Method == "":
-		b = append(b, `,"id":null`...)
+func (c Checked) split(value JSON) Object {
+	if value != "" && value == c.of {
+		return c.payload
 	}
-	switch {
-	case m.Method != "":
-		b = appendQuoted(append(b, `,"method":`...), m.Method)
-		if m.Params != nil {
-			b = m.Params.appendTo(append(b, `,"params":`...))
-		}
-	case m.Error != nil:
-		b = append(append(b, `,"error":`...), m.Error.JSON()...)
-	default:
-		b = m.Result.appendTo(append(b, `,"result":`...))
-	}
-	b = append(b, '}')
-
-	// In valid JSON a line break can only be space between values.
-	if line := b[start:]; bytes.IndexByte(line, '\n') >= 0 || bytes.IndexByte(line, '\r') >= 0 {
-		return b[:start+len(slices.DeleteFunc(line, func(c byte) bool { return c == '\n' || c == '\r' }))]
-	}
-	return b
+	return value.Object()
 }

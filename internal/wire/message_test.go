@@ -107,11 +107,28 @@ func TestReplyCarriesAResultOrAnError(t *testing.T) {
 	}
 }
 
-func TestAppendLeavesEarlierFramingAlone(t *testing.T) {
-	m := Message{Method: "m", Params: Fields(Field("a", "[\n1]"))}
-	const framing = "event: message\ndata: "
-	if got := string(m.Append([]byte(framing))); got != framing+`{"jsonrpc":"2.0","method":"m","params":{"a":[1]}}` {
-		t.Errorf("got %q", got)
+func TestPiecesAreTheLineWithoutACopyOfItsBulk(t *testing.T) {
+	long := Quote(strings.Repeat("a", bulky))
+	for value, kept := range map[JSON]bool{`"a"`: false, long: true, "[\n" + long + "]": false} {
+		m := Message{ID: "1", Result: Fields(Field("a", "[\n1]"), Field("b", value), Field("c", value))}
+		pieces, line := m.Pieces(), m.Encode()
+		if string(pieces.Join()) != string(line) || pieces.Size() != len(line) {
+			t.Errorf("%.40q became %.80q", value, pieces.Join())
+		}
+		if (pieces[1] != nil && &pieces[1][0] == &view(string(value))[0]) != kept {
+			t.Errorf("%.40q is left in place: %t", value, !kept)
+		}
+	}
+}
+
+func TestALinkIsFoundInABulkyResult(t *testing.T) {
+	text := `{"text":` + Quote(strings.Repeat(`"uri" `, bulky)) + `}`
+	for block, links := range map[JSON]bool{`{}`: false, `{"uri":"a"}`: true, `{"resource":{"uri":"a"}}`: true} {
+		checked, _ := CheckMessage(string(`{"id":1,"result":{"uri":"b","content":[`+text+`,`+block+`]}}`), 9)
+		m, _ := checked.Parse()
+		if m.Result.MayLink("content") != links || !m.Result.With("content", `[{"uri":"a"}]`).MayLink("content") {
+			t.Errorf("%s is taken for a link: %t", block, !links)
+		}
 	}
 }
 
@@ -185,9 +202,15 @@ func FuzzParseStrict(f *testing.F) {
 		f.Add(sample)
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		value, _ := Check(source, 50)
+		checked, _ := CheckMessage(source, 50)
+		value := checked.JSON
 		loose, looseErr := Parse(value)
-		m, err := ParseStrict(value)
+		m, err := checked.ParseStrict()
+		if apart, trouble := ParseStrict(value); len(value) >= bulky {
+			return // only the one pass marks its members
+		} else if !reflect.DeepEqual(m, apart) || Code(err) != Code(trouble) {
+			t.Fatalf("%q: in one pass %+v, %v; apart %+v, %v", value, m, err, apart, trouble)
+		}
 		if looseErr != nil || loose.Method == "" {
 			if !reflect.DeepEqual(m, loose) || Code(err) != Code(looseErr) {
 				t.Fatalf("%q: strictly %+v, %v; loosely %+v, %v", value, m, err, loose, looseErr)

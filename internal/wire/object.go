@@ -10,6 +10,8 @@ type Member struct {
 	Name  string
 	Value JSON
 	key   JSON // the name as its sender spelled it
+	// These mark a bulky value that is known to have no member named uri, or no line break.
+	linkless, unbroken bool
 }
 
 // Object is an object's members, in order. Its methods never change their
@@ -34,6 +36,13 @@ func (o Object) Get(name string) JSON {
 	return ""
 }
 
+// MayLink reports whether a member named uri may be somewhere in the value of that name. Most have none, and this is quicker than a walk.
+func (o Object) MayLink(name string) bool {
+	return slices.ContainsFunc(o, func(m Member) bool {
+		return m.Name == name && !m.linkless && strings.Contains(string(m.Value), `"uri"`)
+	})
+}
+
 // With sets a member, in its place if it has one. An absent value removes it.
 func (o Object) With(name string, value JSON) Object {
 	if value == "" {
@@ -42,7 +51,7 @@ func (o Object) With(name string, value JSON) Object {
 	changed, found := append(make(Object, 0, len(o)+1), o...), false
 	for i := range changed {
 		if changed[i].Name == name {
-			changed[i].Value, found = value, true
+			changed[i], found = Member{Name: name, Value: value, key: changed[i].key}, true
 		}
 	}
 	if !found {

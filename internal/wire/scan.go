@@ -19,7 +19,7 @@ var (
 // text turns a buffer into a string without a copy. Nothing may write to b afterwards.
 func text(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// view lends a string to jsontext's validator, which only reads it.
+// view lends a string to what only reads it.
 func view(s string) jsontext.Value { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 func appendQuoted(b []byte, s string) []byte {
@@ -60,8 +60,7 @@ func skipValue(j JSON, at int) int {
 	case '"':
 		return skipString(j, at)
 	case '{', '[':
-		end, _ := skipNested(j, at)
-		return end
+		return skipNested(j, at)
 	}
 	for at++; at < len(j) && j[at] > ' ' && j[at] != ',' && j[at] != '}' && j[at] != ']'; {
 		at++
@@ -69,22 +68,21 @@ func skipValue(j JSON, at int) int {
 	return at
 }
 
-// skipNested passes an object or array, and also reports how deep it went.
-func skipNested(j JSON, at int) (end, deepest int) {
+// skipNested passes an object or array.
+func skipNested(j JSON, at int) int {
 	for depth := 0; at < len(j); at++ {
 		switch j[at] {
 		case '"':
 			at = skipString(j, at) - 1
 		case '{', '[':
 			depth++
-			deepest = max(deepest, depth)
 		case '}', ']':
 			if depth--; depth == 0 {
-				return at + 1, deepest
+				return at + 1
 			}
 		}
 	}
-	return len(j), deepest
+	return len(j)
 }
 
 // nextMember reads the member at or after at. Its key is empty at the object's end.
