@@ -12,9 +12,15 @@ import (
 type merge struct {
 	parts   []*view
 	listing *wire.Listing
-	// from is the index in parts of each item's server.
-	from []int
+	// from is where each item is in its server's own list.
+	from []place
+
+	mu       sync.Mutex
+	screened map[string]*wire.Listing // by which items are hidden
 }
+
+// place is an index in merge.parts, and one in the Items of that view's listing.
+type place struct{ part, item int }
 
 type mergeKey struct {
 	kind         wire.Kind
@@ -42,25 +48,6 @@ func (r *Router) List(ctx context.Context, caller *wire.Caller, kind wire.Kind, 
 	return last.listing, ctx.Err()
 }
 
-// screen returns the merged list itself if no screen hides anything in it.
-func (r *Router) screen(caller *wire.Caller, s *scope, m *merge) *wire.Listing {
-	var shown []wire.Item // nil until one is hidden
-	for i, item := range m.listing.Items {
-		server, part := s.routes[m.from[i]].Name, m.parts[m.from[i]]
-		own := part.byPublic[item.Name]
-		hidden := !own.Link && slices.ContainsFunc(r.screens, func(hides wire.Screen) bool { return hides(caller, server, part.listing, own) })
-		if hidden && shown == nil {
-			shown = append(make([]wire.Item, 0, len(m.listing.Items)), m.listing.Items[:i]...)
-		} else if !hidden && shown != nil {
-			shown = append(shown, item)
-		}
-	}
-	if shown == nil {
-		return m.listing
-	}
-	return &wire.Listing{Items: shown}
-}
-
 // views asks the servers side by side, so that their waits do not add up.
 func views(ctx context.Context, routes []*route, caller *wire.Caller, kind wire.Kind, freshness wire.Freshness) []*view {
 	parts := make([]*view, len(routes))
@@ -80,11 +67,11 @@ func views(ctx context.Context, routes []*route, caller *wire.Caller, kind wire.
 
 func (s *scope) join(kind wire.Kind, parts []*view) *merge {
 	var items []wire.Item
-	var from []int
+	var from []place
 	taken := map[string]bool{}
 	for i, part := range parts {
 		bare := s.routes[i].names.Prefix() == ""
-		for _, item := range part.public {
+		for j, item := range part.public {
 			if bare && taken[item.Name] {
 				if kind != wire.Instructions {
 					s.warn("left out a name that an earlier server without a namespace has", s.routes[i].Name, item.Name)
@@ -95,9 +82,9 @@ func (s *scope) join(kind wire.Kind, parts []*view) *merge {
 				taken[item.Name] = true
 			}
 			if !part.down {
-				items, from = append(items, item), append(from, i)
+				items, from = append(items, item), append(from, place{i, part.own[j]})
 			}
 		}
 	}
-	return &merge{parts, &wire.Listing{Items: items}, from}
+	return &merge{parts: parts, listing: &wire.Listing{Items: items}, from: from}
 }

@@ -20,6 +20,7 @@ import (
 type view struct {
 	listing  *wire.Listing
 	public   []wire.Item
+	own      []int                 // the place of each of those in listing.Items
 	byPublic map[string]*wire.Item // to the server's own item
 	byOwn    map[string]*wire.Item
 	hasApps  bool
@@ -95,7 +96,7 @@ func (k viewKey) build(r *route, listing *wire.Listing) *view {
 			r.scope.warn("left out a name that the server lists twice", r.Name, own.Name)
 			continue
 		}
-		v.public = append(v.public, item)
+		v.public, v.own = append(v.public, item), append(v.own, i)
 		v.byPublic[item.Name], v.byOwn[own.Name] = own, own
 		v.hasApps = v.hasApps || k.kind == wire.Tools && offersApp(own)
 	}

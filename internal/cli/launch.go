@@ -93,6 +93,7 @@ func (l *launcher) run(cmd *cobra.Command, c *config.Config, use func(running) e
 	r.log = l.newLog(cmd, level)
 	r.screen = l.screen
 	limitMemory(r.log.Logger)
+	raiseHeapFloor()
 
 	var watching sync.WaitGroup
 	defer watching.Wait()

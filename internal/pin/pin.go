@@ -112,11 +112,11 @@ func (x *Pins) judgeQueue() {
 	}
 }
 
-// check returns why a tool is held, or "".
-func (x *Pins) check(caller *wire.Caller, server string, tools *wire.Listing, tool *wire.Item) hold {
+// holds returns the tools that are held, by their pinName, and why.
+func (x *Pins) holds(caller *wire.Caller, server string, tools *wire.Listing) map[string]hold {
 	switch x.settings.Load().mode {
 	case enforce:
-		return x.current(x.sight(caller, server, tools)).holds[pinName(tool.Name)]
+		return x.current(x.sight(caller, server, tools)).holds
 	case warn:
 		if s := x.sight(caller, server, tools); s.verdict.Load().due() && s.queued.CompareAndSwap(false, true) {
 			select {
@@ -126,7 +126,7 @@ func (x *Pins) check(caller *wire.Caller, server string, tools *wire.Listing, to
 			}
 		}
 	}
-	return ""
+	return nil
 }
 
 // Step is its place in the chain.
@@ -135,7 +135,7 @@ func (x *Pins) Step(next wire.Handler) wire.Handler {
 		if call.Tool == nil || call.Tools == nil || call.Tool.Link {
 			return next.Handle(ctx, call)
 		}
-		why := x.check(call.Caller, call.Server, call.Tools, call.Tool)
+		why := x.holds(call.Caller, call.Server, call.Tools)[pinName(call.Tool.Name)]
 		if why == "" {
 			return next.Handle(ctx, call)
 		}
@@ -150,8 +150,16 @@ func (x *Pins) Step(next wire.Handler) wire.Handler {
 }
 
 // Screen is a wire.Screen.
-func (x *Pins) Screen(caller *wire.Caller, server string, tools *wire.Listing, tool *wire.Item) bool {
-	return x.check(caller, server, tools, tool) != ""
+func (x *Pins) Screen(caller *wire.Caller, server string, tools *wire.Listing) []bool {
+	holds := x.holds(caller, server, tools)
+	if len(holds) == 0 {
+		return nil
+	}
+	hidden := make([]bool, len(tools.Items))
+	for i, tool := range tools.Items {
+		hidden[i] = holds[pinName(tool.Name)] != ""
+	}
+	return hidden
 }
 
 // Close judges the lists that wait, so that a short command pins what it saw, and ends its goroutines.

@@ -37,7 +37,7 @@ func TestSessionsWithDifferentListsDoNotUndoEachOthersChange(t *testing.T) {
 	look := func() (waiting string) {
 		for i, l := range lists {
 			x.revision.Add(1)
-			if held := x.Screen(&wire.Caller{}, "a", l, &l.Items[0]); held != (i > 0) {
+			if held := slices.Contains(x.Screen(&wire.Caller{}, "a", l), true); held != (i > 0) {
 				t.Errorf("list %d: held is %v", i, held)
 			}
 			changes, err := x.options.Store.ReviewChanges(t.Context(), "a")
@@ -60,10 +60,10 @@ func BenchmarkScreen(b *testing.B) {
 	for _, mode := range []string{"off", warn, enforce} {
 		b.Run(mode, func(b *testing.B) {
 			x, l, caller := start(b, mode), listing(1000, "text"), &wire.Caller{}
-			x.Screen(caller, "a", l, &l.Items[0])
+			x.Screen(caller, "a", l)
 			b.ReportAllocs()
 			for b.Loop() {
-				x.Screen(caller, "a", l, &l.Items[0])
+				x.Screen(caller, "a", l)
 			}
 		})
 	}

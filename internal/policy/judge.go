@@ -27,6 +27,8 @@ type book struct {
 
 	mu    sync.RWMutex
 	plans map[string]plan
+
+	screened screenings
 }
 
 // newBook takes over the meters of former's rules that are unchanged. former may be nil.

@@ -204,18 +204,6 @@ func factsOf(call *wire.Call) condition.Facts {
 	return f
 }
 
-// Screen is a wire.Screen. It hides a tool that the rules deny whatever its arguments.
-func (x *Policy) Screen(caller *wire.Caller, server string, _ *wire.Listing, tool *wire.Item) bool {
-	b := x.book.Load()
-	if b.empty() {
-		return false
-	}
-	f := factsFor(caller, wire.CallTool, server, tool.Name)
-	f.Tool = tool.Definition
-	_, hidden := b.foregone(f)
-	return hidden
-}
-
 // Watchable refuses, on record, a subscription to a resource that the caller is denied. uri is the server's own.
 func (x *Policy) Watchable(caller *wire.Caller, server, uri string) error {
 	f := factsFor(caller, wire.ReadResource, server, uri)

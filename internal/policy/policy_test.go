@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -142,16 +143,20 @@ func TestAToolIsHiddenOnlyIfNoArgumentsWouldDo(t *testing.T) {
 		{"pay", "{}", nil, false}, {"find", "{}", sales, false}, {"find", "{}", nil, true}, {"find", "{}", []string{"sa", "les"}, true},
 		{"drop", "{}", sales, true}, {"drop", `{"annotations":{"readOnlyHint":true}}`, sales, false},
 	} {
-		if got := x.Screen(&wire.Caller{Groups: c.groups}, "crm", nil, &wire.Item{Name: c.name, Definition: c.definition}); got != c.hidden {
-			t.Errorf("%v: hidden is %t", c, got)
+		tools := &wire.Listing{Items: []wire.Item{{Name: c.name, Definition: c.definition}}}
+		for range 2 { // the second answer is remembered
+			if got := slices.Contains(x.Screen(&wire.Caller{Groups: c.groups}, "crm", tools), true); got != c.hidden {
+				t.Errorf("%v: hidden is %t", c, got)
+			}
 		}
 	}
 	b := x.book.Load()
 	for i := range mostPlans {
 		b.plans[strconv.Itoa(i)] = nil
 	}
-	if x.Screen(&wire.Caller{}, "crm", nil, &wire.Item{Name: "new"}); len(b.plans) > mostPlans {
-		t.Errorf("%d plans are kept", len(b.plans))
+	b.screened.size = mostScreened
+	if x.Screen(&wire.Caller{}, "crm", &wire.Listing{Items: []wire.Item{{Name: "new"}}}); len(b.plans) > mostPlans || len(b.screened.hidden) > 1 {
+		t.Errorf("%d plans and %d screened lists are kept", len(b.plans), len(b.screened.hidden))
 	}
 }
 

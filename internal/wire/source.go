@@ -19,9 +19,9 @@ type Source interface {
 	Tell(caller *Caller, n Notification)
 }
 
-// Screen reports whether to keep one of a server's tools out of a caller's list. tools is the
-// list that it is from. The step that the screen belongs to refuses calls by the same test.
-type Screen func(caller *Caller, server string, tools *Listing, tool *Item) (hidden bool)
+// Screen says which of a server's tools to keep out of a caller's list, by their place in tools.Items. It may return
+// nil for none, and nothing may change what it returns. The step that it belongs to refuses calls by the same test.
+type Screen func(caller *Caller, server string, tools *Listing) (hidden []bool)
 
 // Kind is a sort of thing that servers list.
 type Kind int
