@@ -30,22 +30,6 @@ func (c Copy) Take(ctx context.Context, dir string) error {
 	return errors.Join(err, trouble)
 }
 
-var errStranger = errors.New("the database belongs to a cluster, which could not verify a journal that came without cluster.keys")
-
-// takeForReader is Take, unless a mere reading would leave the cluster's trail with findings for good.
-func (c Copy) takeForReader(ctx context.Context, dir string) error {
-	if segments, _ := chain.Segments(dir); len(segments) > 0 && len(c.Secrets()) == 0 { // Take reports a folder's trouble
-		registry, err := chain.ReadRegistry(ctx, c.Store)
-		if err != nil {
-			return err
-		}
-		if own, err := PublicKey(dir); err == nil && registry.Excludes(own) {
-			return errStranger
-		}
-	}
-	return c.Take(ctx, dir)
-}
-
 // copier is nil for a folder without records.
 func (c Copy) copier(dir string) (*chain.Copier, error) {
 	if segments, err := chain.Segments(dir); len(segments) == 0 {

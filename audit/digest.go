@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/patchbay-mcp/patchbay/internal/seal"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -37,7 +38,7 @@ func loadDigester(dir string) (*digester, error) {
 	path := filepath.Join(dir, keyFile)
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := createKey(path, keyLabel+rand.Text()+rand.Text()); err != nil {
+		if err := seal.CreateFile(path, keyLabel+rand.Text()+rand.Text()); err != nil {
 			return nil, fmt.Errorf("cannot create the audit trail's digest key: %w; choose a writable folder with --data-dir", err)
 		}
 		content, err = os.ReadFile(path)

@@ -1,7 +1,10 @@
 package audit
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"strings"
 	"testing"
 
 	"github.com/patchbay-mcp/patchbay/audit/internal/chain"
@@ -21,10 +24,17 @@ func TestFormatVersion1VerifiesAndListsWithEveryTypeOfRecord(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	types := map[string]int{}
-	noError(t, chain.Read("testdata/v1", func(line []byte) error {
-		types[wire.JSON(line).Get("type").Text()]++
-		return nil
-	}))
+	segments, err := chain.Segments("testdata/v1")
+	noError(t, err)
+	for _, segment := range segments {
+		file, err := segment.Open(0)
+		noError(t, err)
+		lines, err := io.ReadAll(file)
+		noError(t, errors.Join(err, file.Close()))
+		for line := range strings.Lines(string(lines)) {
+			types[wire.JSON(line).Get("type").Text()]++
+		}
+	}
 	if got := fmt.Sprint(types); got != "map[anchor:2 answer:1 checkpoint:4 end:6 question:1 segment:3 start:8 witness:2]" {
 		t.Errorf("got %s", got)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/patchbay-mcp/patchbay/audit/internal/chain"
+	"github.com/patchbay-mcp/patchbay/internal/seal"
 )
 
 const (
@@ -42,7 +43,7 @@ func loadSigningKey(dir string) (ed25519.PrivateKey, error) {
 	}
 	seed := make([]byte, ed25519.SeedSize)
 	_, _ = rand.Read(seed) // documented never to fail
-	if err := createKey(filepath.Join(dir, signingFile), signingLabel+hex.EncodeToString(seed)); err != nil {
+	if err := seal.CreateFile(filepath.Join(dir, signingFile), signingLabel+hex.EncodeToString(seed)); err != nil {
 		return nil, fmt.Errorf("cannot create the audit trail's signing key: %w; choose a writable folder with --data-dir", err)
 	}
 	return readSigningKey(dir)
@@ -60,22 +61,4 @@ func readSigningKey(dir string) (ed25519.PrivateKey, error) {
 		return nil, fmt.Errorf("%s is not a signing key; restore it, or remove it to get a new one, and verify the old chains with --key", path)
 	}
 	return ed25519.NewKeyFromSeed(seed), nil
-}
-
-func createKey(path, line string) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), "draft-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(line + "\n")
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	// A link, unlike a rename, keeps a key that another process has just made.
-	if err = os.Link(draft.Name(), path); err == nil || errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	// Some volumes have no links.
-	return os.Rename(draft.Name(), path)
 }

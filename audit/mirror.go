@@ -71,7 +71,7 @@ func (m *mirror) refresh(ctx context.Context, anew bool) error {
 	if m.broken != nil {
 		return fmt.Errorf("there is no folder to read the database's audit trail into: %w; choose a writable one with --data-dir", m.broken)
 	}
-	uncopied := m.options.Copy.takeForReader(ctx, m.options.Dir)
+	uncopied := m.options.Copy.Take(ctx, m.options.Dir)
 	if err := m.Update(ctx, anew); err != nil {
 		return fmt.Errorf("cannot fetch the audit trail from the database: %w; --local reads this data folder's journal alone", err)
 	}

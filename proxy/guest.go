@@ -62,7 +62,7 @@ func (p *Proxy) ServeGuest(w http.ResponseWriter, r *http.Request, client string
 		return
 	}
 	guest := Guest{Identity: identity, Profile: r.URL.Query().Get("profile"), Client: client}
-	tools, err := p.toolbox(guest, "http", r.Header.Get("Patchbay-Session"), traceOf(r))
+	tools, err := p.toolbox(guest, "http", r.Header.Get(wire.HeaderStandIn), traceOf(r))
 	switch {
 	case err != nil:
 		refuse(w, http.StatusNotFound, "", invalid(err.Error()))

@@ -30,10 +30,9 @@ func (e *entrance) same(other *entrance) bool {
 
 // caller has all but what the host says of itself.
 func (e *entrance) caller() *wire.Caller {
-	return &wire.Caller{
-		User: e.User, Subject: e.Subject, Email: e.Email, Groups: e.Groups, Anonymous: e.Anonymous, Operator: e.Operator,
-		Only: e.only, Profile: e.profile, Transport: e.transport,
-	}
+	c := e.Caller()
+	c.Only, c.Profile, c.Transport = e.only, e.profile, e.transport
+	return c
 }
 
 // ServeHTTP serves /mcp, /mcp/{profile}, /servers/{name}/mcp, /sse and /ws.

@@ -3,9 +3,10 @@ package proxy
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
-	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
@@ -35,7 +36,11 @@ func modernCaller(from entrance, req *request, label string, life context.Contex
 
 // standIn is the Session of a caller that has none.
 func standIn(caller *wire.Caller, label string) string {
-	sum := sha256.Sum256(fmt.Appendf(make([]byte, 0, 128), "%q %t %q %q %d %q", caller.Account(), caller.Anonymous, caller.Profile, caller.Client, caller.Capabilities, label))
+	b := strconv.AppendBool(binary.AppendUvarint(make([]byte, 0, 128), uint64(caller.Capabilities)), caller.Anonymous)
+	for _, part := range [...]string{caller.Account(), caller.Profile, caller.Client, label} {
+		b = append(binary.AppendUvarint(b, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(b)
 	return hex.EncodeToString(sum[:16])
 }
 

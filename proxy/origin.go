@@ -3,11 +3,11 @@ package proxy
 import (
 	"errors"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -90,7 +90,4 @@ func shareWithPage(w http.ResponseWriter, r *http.Request) bool {
 	return true
 }
 
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return err == nil && address.IsLoopback() || strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
-}
+func isLoopback(host string) bool { return weburl.IsLoopback(strings.TrimSuffix(host, ".")) }

@@ -84,7 +84,7 @@ func (p *Proxy) postModern(w http.ResponseWriter, r *http.Request, from entrance
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
-	caller, err := modernCaller(from, req, r.Header.Get("Patchbay-Session"), nil)
+	caller, err := modernCaller(from, req, r.Header.Get(wire.HeaderStandIn), nil)
 	if mismatch := checkHeaders(r.Header, req); mismatch != nil && wire.Code(err) != wire.InvalidParams && (err == nil || versionDiffers(r.Header, req)) {
 		err = mismatch
 	}

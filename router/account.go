@@ -27,7 +27,7 @@ func linkAccounts(next wire.Handler) wire.Handler {
 		}
 		if call.Tool != nil && call.Tool.Link {
 			text := fmt.Sprintf("The account is linked, and the tools of %q are now listed.", unlinked.Server)
-			return wire.Fields(wire.Field("content", wire.Array(wire.TextBlock(text)))), nil
+			return wire.TextResult(text), nil
 		}
 		*call = again
 		return next.Handle(ctx, call)

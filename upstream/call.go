@@ -93,7 +93,7 @@ func (c *connection) judge(err error) error {
 	if c.modern && wire.Code(err) == wire.UnsupportedVersion {
 		err = refused{errLegacy}
 	}
-	if _, down := errors.AsType[unreachable](err); down && s.up && !s.isProcess() {
+	if is[unreachable](err) && s.up && !s.isProcess() {
 		s.fail(err, 0)
 	}
 	if isRefused(err) {

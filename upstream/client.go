@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/patchbay-mcp/patchbay/internal/trust"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -133,18 +134,10 @@ func (c *client) within(base *url.URL, reference string) (*url.URL, error) {
 	if err != nil {
 		return nil, errors.New("it points to a malformed URL")
 	}
-	if originOf(target) != originOf(c.url) {
+	if weburl.Origin(target) != weburl.Origin(c.url) {
 		return nil, fmt.Errorf("it points to another origin, %s://%s, where its credentials must not go; if that is right, put it in servers.%s.url", target.Scheme, excerpt(target.Host), c.name)
 	}
 	return target, nil
-}
-
-func originOf(u *url.URL) [3]string {
-	port := u.Port()
-	if port == "" {
-		port = map[string]string{"http": "80", "https": "443"}[u.Scheme]
-	}
-	return [3]string{u.Scheme, u.Hostname(), port}
 }
 
 // discard reads what little is left of a body, so that its connection can be used again.

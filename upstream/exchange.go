@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -207,10 +206,8 @@ func (c *connection) abandon(ex *exchange, cause error) bool {
 	}
 	delete(c.exchanges, ex.id)
 	c.leaveQuestions(ex, true)
-	_, unsent := errors.AsType[unreachable](cause)
-	_, unrun := errors.AsType[unauthorized](cause)
 	// Closing its stream is what cancels a modern HTTP request, and nothing cancels a handshake.
-	if unsent || unrun || isRefused(cause) || !c.isOpen() || ex.modern && c.transport == "http" {
+	if is[unreachable](cause) || is[unauthorized](cause) || isRefused(cause) || !c.isOpen() || ex.modern && c.transport == "http" {
 		return true
 	}
 	c.haunt(ex)

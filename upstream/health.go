@@ -259,17 +259,3 @@ func (s *Server) supervise() {
 		s.mu.Unlock()
 	}
 }
-
-// unreachable is the error for a request that never left this machine.
-type unreachable struct{ error }
-
-func (u unreachable) Unwrap() error { return u.error }
-
-// refused is the error for a request that the server turned away without
-// running it, because it has lost the session or speaks another era.
-type refused struct{ error }
-
-func isRefused(err error) bool {
-	_, ok := errors.AsType[refused](err)
-	return ok
-}

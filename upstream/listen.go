@@ -223,7 +223,7 @@ func (c *connection) keepListening(now time.Time) {
 		err := c.reconcile(c.ctx)
 		c.server.mu.Lock()
 		defer c.server.mu.Unlock()
-		if _, down := errors.AsType[unreachable](err); down {
+		if is[unreachable](err) {
 			_ = c.judge(err)
 		}
 	})

@@ -2,8 +2,6 @@ package upstream
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -45,10 +43,7 @@ type user struct {
 func StartPersonal(config Config, options Options, credentials func(*wire.Caller) (Credentials, error)) *Personal {
 	p := &Personal{config: config, options: options, credentials: credentials, family: newFamily(), users: map[string]*user{}, tried: make(chan struct{})}
 	close(p.tried)
-	description := fmt.Sprintf("Link the user's own account on %s. Its tools are listed once that is done.", config.Name)
-	p.linkTools = &wire.Listing{Items: []wire.Item{{Name: "connect", Link: true, Definition: wire.Fields(
-		wire.Field("name", `"connect"`), wire.Field("description", wire.Quote(description)), wire.Field("inputSchema", `{"type":"object","properties":{}}`),
-	).JSON()}}}
+	p.linkTools = wire.LinkTools(config.Name)
 	ctx, stop := context.WithCancel(context.Background())
 	p.stop = stop
 	p.work.Go(func() {
@@ -111,7 +106,7 @@ func (p *Personal) Handle(ctx context.Context, call *wire.Call) (wire.Object, er
 // List gives a user who has not linked their account one tool, with which to do that.
 func (p *Personal) List(ctx context.Context, caller *wire.Caller, kind wire.Kind, freshness wire.Freshness) (*wire.Listing, error) {
 	s, err := p.serverOf(caller)
-	if _, unlinked := errors.AsType[*wire.Unlinked](err); unlinked && kind == wire.Tools && freshness != wire.Needed {
+	if is[*wire.Unlinked](err) && kind == wire.Tools && freshness != wire.Needed {
 		return p.linkTools, nil
 	} else if err != nil {
 		return nil, err

@@ -7,18 +7,6 @@ import (
 	"net"
 )
 
-// exited is the end of a process, silent a handshake without an answer, and foreign an answer that is not MCP.
-type (
-	exited  struct{ error }
-	silent  struct{ error }
-	foreign struct{ error }
-)
-
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
-}
-
 // advise adds what the operator can do to a failure whose own words do not say.
 func (s *Server) advise(err error) error {
 	if remedy := s.remedy(err); remedy != "" {

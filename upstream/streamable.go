@@ -121,7 +121,7 @@ func (h *streamable) readAnswer(ctx context.Context, response *http.Response, ex
 
 	defer response.Body.Close()
 	frame, err := wire.ReadBody(body, size, h.c.server.limits.Load().MessageSize)
-	if _, large := errors.AsType[*wire.TooLarge](err); large {
+	if is[*wire.TooLarge](err) {
 		return fmt.Errorf("its answer was dropped: %w", err)
 	} else if err != nil {
 		return broken(err)

@@ -36,8 +36,3 @@ func (c *client) authorized(ctx context.Context, header http.Header, send func(h
 		header = header.Clone() // net/http may still be reading the former
 	}
 }
-
-// unauthorized is the error for a request that did not run for want of a token.
-type unauthorized struct{ error }
-
-func (u unauthorized) Unwrap() error { return u.error }

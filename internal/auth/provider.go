@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/trust"
+	"github.com/patchbay-mcp/patchbay/internal/weburl"
 )
 
 const (
@@ -239,11 +239,8 @@ func document[T any](ctx context.Context, client *http.Client, address string) (
 }
 
 func checkSecure(address string) error {
-	if u, err := url.Parse(address); err == nil {
-		ip, _ := netip.ParseAddr(u.Hostname()) // a name gives an address that is not loopback
-		if u.Scheme == "https" || u.Scheme == "http" && (ip.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")) {
-			return nil
-		}
+	if u, err := url.Parse(address); err == nil && weburl.IsSecure(u) {
+		return nil
 	}
 	return fmt.Errorf("the identity provider names %.200q, which is no https URL", address)
 }

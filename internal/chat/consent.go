@@ -28,7 +28,7 @@ func (c *Conversation) settle(ctx context.Context, calls []llm.Call) ([]wire.Obj
 		case ok:
 			allowed, places, names = append(allowed, call), append(places, i), append(names, c.subject(call))
 		default:
-			results[i] = wire.Fields(wire.Field("content", wire.Array(wire.TextBlock(refused))), wire.Field("isError", wire.True))
+			results[i] = wire.TextResult(refused).With("isError", wire.True)
 		}
 	}
 	c.running.Store(new(strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), " or ")))

@@ -18,9 +18,6 @@ import (
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
-// With sessionHeader, a remote Patchbay tells one link of a user from another.
-const sessionHeader = "Patchbay-Session"
-
 // remoteFlags name one endpoint in place of a config.
 type remoteFlags struct {
 	url, clientID, redirectURL, resource string
@@ -49,7 +46,7 @@ func (f *remoteFlags) server(cmd *cobra.Command, person *login) (*config.Server,
 		return nil, usageError{errors.New("--redirect-url must be an http URL on this machine with a port, such as http://127.0.0.1:7374/callback")}
 	}
 	s := config.NewServer("remote")
-	s.URL, s.Namespace, s.Headers = f.url, "", map[string]string{sessionHeader: wire.NewID()}
+	s.URL, s.Namespace, s.Headers = f.url, "", map[string]string{wire.HeaderStandIn: wire.NewID()}
 	s.OAuth = config.OAuth{ClientID: f.clientID, RedirectURL: f.redirectURL, Resource: f.resource, PrivateHosts: f.privateHosts, Person: person}
 	person.server = s
 	return &s, nil

@@ -32,17 +32,15 @@ type errand struct {
 
 func newErrand(c *wire.Caller) errand {
 	return errand{
-		Who:     wire.Identity{User: c.User, Subject: c.Subject, Email: c.Email, Groups: c.Groups, Profile: c.Profile, Anonymous: c.Anonymous, Operator: c.Operator},
+		Who:     c.Identity(),
 		Session: c.Session, Client: c.Client, Version: c.Version, Transport: c.Transport, Only: c.Only, Capabilities: c.Capabilities,
 	}
 }
 
 func (e *errand) caller(life context.Context) *wire.Caller {
-	who := &e.Who
-	caller := &wire.Caller{
-		User: who.User, Subject: who.Subject, Email: who.Email, Groups: who.Groups, Profile: who.Profile, Anonymous: who.Anonymous, Operator: who.Operator,
-		Session: e.Session, Client: e.Client, Version: e.Version, Transport: e.Transport, Only: e.Only, Capabilities: e.Capabilities,
-	}
+	caller := e.Who.Caller()
+	caller.Session, caller.Client, caller.Version, caller.Capabilities = e.Session, e.Client, e.Version, e.Capabilities
+	caller.Transport, caller.Only = e.Transport, e.Only
 	if !caller.IsModern() {
 		caller.Life, caller.Host, caller.LogLevel = life, wire.Absent{Err: wire.ErrUnreachable}, func() wire.Level { return e.LogLevel }
 	}

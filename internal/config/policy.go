@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/patchbay-mcp/patchbay/internal/policy/condition"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
@@ -49,7 +50,8 @@ type Rate struct {
 }
 
 var (
-	ruleName  = regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]{0,63}$`)
+	// With its length in it, the pattern would take megabytes.
+	ruleName  = regexp.MustCompile(`^[\pL\pN][\pL\pN ._-]*$`)
 	rateForm  = regexp.MustCompile(`^(\d{1,7}) */ *([a-z]+)$`)
 	rateUnits = []struct {
 		names []string
@@ -97,7 +99,7 @@ func (r *reader) readRule(n *node) {
 		{"name", func(n *node) {
 			var ok bool
 			switch rule.Name, ok = r.word(n); {
-			case ok && !ruleName.MatchString(rule.Name):
+			case ok && (!ruleName.MatchString(rule.Name) || utf8.RuneCountInString(rule.Name) > 64):
 				r.fail(n, "not valid; use up to 64 letters, digits, spaces, dots, - and _")
 			case rule.Name == DefaultRule || slices.ContainsFunc(policy.Rules, func(other Rule) bool { return other.Name == rule.Name }):
 				r.fail(n, "an earlier rule or policy.default has this name; choose another, so that the trail tells them apart")

@@ -14,8 +14,8 @@ import (
 
 const mostScopes = 100
 
-// validScope is RFC 6749's form, with a bound.
-var validScope = regexp.MustCompile(`^[!#-\[\]-~]{1,256}$`)
+// validScope is RFC 6749's form.
+var validScope = regexp.MustCompile(`^[!#-\[\]-~]+$`)
 
 // challenge is what a server's WWW-Authenticate asks for.
 type challenge struct {
@@ -37,7 +37,7 @@ func challengeOf(header http.Header) challenge {
 // union keeps the order of the scopes, and the first mostScopes of them.
 func union(lists ...[]string) (scopes []string) {
 	for _, scope := range slices.Concat(lists...) {
-		if len(scopes) < mostScopes && !slices.Contains(scopes, scope) && validScope.MatchString(scope) {
+		if len(scopes) < mostScopes && !slices.Contains(scopes, scope) && len(scope) <= 256 && validScope.MatchString(scope) {
 			scopes = append(scopes, scope)
 		}
 	}

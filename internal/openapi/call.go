@@ -18,7 +18,7 @@ func (s *Server) Handle(ctx context.Context, call *wire.Call) (wire.Object, erro
 	if err != nil {
 		return nil, err
 	} else if call.Tool != nil && call.Tool.Link {
-		return wire.Fields(wire.Field("content", wire.Array(wire.TextBlock("The account is linked.")))), nil
+		return wire.TextResult("The account is linked."), nil
 	}
 	if err := s.admit(); err != nil {
 		return nil, err

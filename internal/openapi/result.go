@@ -87,7 +87,7 @@ func (s *Server) complaint(r *request, response *http.Response) wire.Object {
 	content, _ := io.ReadAll(io.LimitReader(response.Body, 8*longestComplaint))
 	_, text, _ := textOf(response.Header.Get("Content-Type"), content)
 	text = joinFilled("\n", heading, s.notes(r, response), wire.Clip(strings.TrimSpace(s.mask(r, text)), longestComplaint))
-	return wire.Fields(wire.Field("content", wire.Array(wire.TextBlock(text))), wire.Field("isError", wire.True))
+	return wire.TextResult(text).With("isError", wire.True)
 }
 
 // textOf gives a body as UTF-8, if it is text.

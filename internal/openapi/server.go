@@ -5,7 +5,6 @@ package openapi
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -82,10 +81,7 @@ func Start(config Config, options Options) *Server {
 		s.listing, s.options.Replaces = former.listing, nil
 		former.mu.Unlock()
 	}
-	description := fmt.Sprintf("Link the user's own account on %s. Its tools are listed once that is done.", config.Name)
-	s.linkTools = &wire.Listing{Items: []wire.Item{{Name: "connect", Link: true, Definition: wire.Fields(
-		wire.Field("name", `"connect"`), wire.Field("description", wire.Quote(description)), wire.Field("inputSchema", `{"type":"object","properties":{}}`),
-	).JSON()}}}
+	s.linkTools = wire.LinkTools(config.Name)
 	s.SetLimits(options.Limits)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.work.Go(s.follow)

@@ -18,7 +18,7 @@ func (x *Policy) charge(ctx context.Context, call *wire.Call, limits []*rule, ch
 	short, err := x.count(ctx, call.Caller.Account(), limits, charge)
 	switch {
 	case err != nil:
-		call.Decisions = append(call.Decisions, wire.Decision{Rule: limits[0].Name, Action: Limited})
+		call.Decisions = append(call.Decisions, wire.Decision{Rule: limits[0].Name, Action: limited})
 		return wire.Denyf("policy rule %q has a limit, which cannot be checked while %v; try again shortly (the proxy's log has the cause)", limits[0].Name, store.ErrUnavailable)
 	case short != nil:
 		call.Decisions = append(call.Decisions, short.decision())

@@ -96,10 +96,10 @@ func (t *till) refund(limits []*rule, account string) {
 	}
 }
 
-// Limited is the action on record for a call that a limit refused.
-const Limited = "limit"
+// limited is the action on record for a call that a limit refused.
+const limited = "limit"
 
-func (s *shortage) decision() wire.Decision { return wire.Decision{Rule: s.rule.Name, Action: Limited} }
+func (s *shortage) decision() wire.Decision { return wire.Decision{Rule: s.rule.Name, Action: limited} }
 
 func (s *shortage) denial() *wire.Failure {
 	wait := (s.wait + time.Second - 1).Truncate(time.Second)

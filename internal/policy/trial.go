@@ -102,7 +102,7 @@ func (t *Trial) Replay(e audit.Entry, groups []string, annotations wire.JSON) (w
 				return was, now, false
 			}
 			was = Ruling{Action: r.Action, Rule: r.Name}
-		case config.Confirm, config.Approve, Limited:
+		case config.Confirm, config.Approve, limited:
 			was = Ruling{Action: r.Action, Rule: r.Name}
 		}
 	}
@@ -132,7 +132,7 @@ func (t *Trial) Replay(e audit.Entry, groups []string, annotations wire.JSON) (w
 	now = v.ruling()
 	now.Limits = nil
 	if short := t.till.charge(v.limits, caller.Account(), e.Time); short != nil {
-		now = Ruling{Action: Limited, Rule: short.rule.Name}
+		now = Ruling{Action: limited, Rule: short.rule.Name}
 	}
 	return was, now, true
 }

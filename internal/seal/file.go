@@ -18,7 +18,7 @@ const fileLabel = "patchbay-seal-1:"
 func Load(path string) (*Key, error) {
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := create(path); err != nil {
+		if err := CreateFile(path, fileLabel+rand.Text()+rand.Text()); err != nil {
 			return nil, fmt.Errorf("cannot create the seal key: %w; choose a writable folder with --data-dir", err)
 		}
 		content, err = os.ReadFile(path)
@@ -33,7 +33,8 @@ func Load(path string) (*Key, error) {
 	return NewKey([]byte(secret))
 }
 
-func create(path string) error {
+// CreateFile writes a key's one line, for its owner alone, unless another process just has.
+func CreateFile(path, line string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func create(path string) error {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(fileLabel + rand.Text() + rand.Text() + "\n")
+	_, err = draft.WriteString(line + "\n")
 	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err
 	}

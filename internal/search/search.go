@@ -94,6 +94,6 @@ func Step(next wire.Handler) wire.Handler {
 			return nil, err
 		}
 		answer := f.search.catalogs.of(tools).answer(query, limit)
-		return wire.Fields(wire.Field("content", wire.Array(wire.TextBlock(string(answer))))), nil
+		return wire.TextResult(string(answer)), nil
 	})
 }

@@ -34,3 +34,10 @@ func (u *Unlinked) Error() string {
 
 // Unwrap makes it a Failure.
 func (u *Unlinked) Unwrap() error { return &Failure{Message: u.Error()} }
+
+// LinkTools is the list of a server whose user has not linked an account.
+func LinkTools(server string) *Listing {
+	description := fmt.Sprintf("Link the user's own account on %s. Its tools are listed once that is done.", server)
+	definition := Fields(Field("name", `"connect"`), Field("description", Quote(description)), Field("inputSchema", `{"type":"object","properties":{}}`))
+	return &Listing{Items: []Item{{Name: "connect", Link: true, Definition: definition.JSON()}}}
+}

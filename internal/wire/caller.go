@@ -30,6 +30,11 @@ func (i *Identity) Same(other *Identity) bool {
 		i.Anonymous == other.Anonymous && slices.Equal(i.Groups, other.Groups)
 }
 
+// Caller has all but where it came in, and what its host says of itself.
+func (i *Identity) Caller() *Caller {
+	return &Caller{User: i.User, Subject: i.Subject, Email: i.Email, Groups: i.Groups, Profile: i.Profile, Anonymous: i.Anonymous, Operator: i.Operator}
+}
+
 // Owner is the Owner of the identity's callers, unless it is anonymous.
 func (i *Identity) Owner() string { return owner(i.User, i.Subject) }
 
@@ -79,6 +84,11 @@ type Caller struct {
 	LogLevel func() Level
 	// Life ends with the session. It is nil for a stand-in, which never ends.
 	Life context.Context
+}
+
+// Identity returns what Identity.Caller gave it.
+func (c *Caller) Identity() Identity {
+	return Identity{User: c.User, Subject: c.Subject, Email: c.Email, Groups: c.Groups, Profile: c.Profile, Anonymous: c.Anonymous, Operator: c.Operator}
 }
 
 // IsModern reports whether the caller speaks the era without a handshake.

@@ -103,13 +103,16 @@ func TextBlock(s string) JSON {
 	return Fields(Field("type", `"text"`), Field("text", Quote(s))).JSON()
 }
 
+// TextResult returns a tool's result of plain text.
+func TextResult(s string) Object { return Object{Field("content", Array(TextBlock(s)))} }
+
 // Settle turns a tool call's Failure into its result, and leaves all else alone.
 func Settle(method string, result Object, err error) (Object, error) {
 	if err == nil || method != CallTool {
 		return result, err
 	}
 	if failure, ok := errors.AsType[*Failure](err); ok && failure.Code == 0 {
-		return Fields(Field("content", Array(TextBlock(failure.Message))), Field("isError", True)), nil
+		return TextResult(failure.Message).With("isError", True), nil
 	}
 	return nil, err
 }

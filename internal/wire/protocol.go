@@ -144,3 +144,6 @@ func (l Level) JSON() JSON {
 	}
 	return Quote(levelNames[l])
 }
+
+// HeaderStandIn is our own. It tells apart hosts of one user that have no session.
+const HeaderStandIn = "Patchbay-Session"

@@ -84,11 +84,11 @@ func Examine(ctx context.Context, call *Call, e Examiner, next Handler) (Object,
 	if !NeedsInput(result) && call.Method != GetTask {
 		return result, nil
 	}
-	return ExamineRequests(result, e, func(key string) string { return questionID(call, call.Round.Number, key) })
+	return examineRequests(result, e, func(key string) string { return questionID(call, call.Round.Number, key) })
 }
 
-// ExamineRequests shows e each question in the inputRequests of a result or a task.
-func ExamineRequests(holder Object, e Examiner, id func(key string) string) (Object, error) {
+// examineRequests shows e each question in the inputRequests of a result or a task.
+func examineRequests(holder Object, e Examiner, id func(key string) string) (Object, error) {
 	requests := holder.Get("inputRequests").Object()
 	if len(requests) == 0 {
 		return holder, nil

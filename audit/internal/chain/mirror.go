@@ -25,7 +25,7 @@ const (
 )
 
 // chainName keeps a name from the store from being a path.
-var chainName = regexp.MustCompile(`^[\w-]{1,100}$`)
+var chainName = regexp.MustCompile(`^[\w-]+$`)
 
 // Mirror keeps the records of the copy as segments in a folder, for the index to read. It is thrown away at any doubt.
 type Mirror struct {
@@ -90,7 +90,7 @@ func (m Mirror) Update(ctx context.Context, anew bool) error {
 	var fetched int64
 	for _, name := range slices.Sorted(maps.Keys(rows)) {
 		row, at := rows[name], state[name]
-		if err != nil || !chainName.MatchString(name) || row.Last.Segment < 1 || at.Last == row.Last {
+		if err != nil || len(name) > 100 || !chainName.MatchString(name) || row.Last.Segment < 1 || at.Last == row.Last {
 			continue
 		}
 		if at, err = m.fetch(ctx, row, at, &fetched); errors.Is(err, archive.ErrConflict) {

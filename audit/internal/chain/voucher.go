@@ -73,17 +73,6 @@ func (r Registry) Signers(secrets [][]byte) (vouched, others []string) {
 	return vouched, others
 }
 
-// Excludes reports whether secrets vouch for some keys, and this one has never been registered.
-func (r Registry) Excludes(signer string) (excluded bool) {
-	for v := range r {
-		if v.Signer == signer {
-			return false
-		}
-		excluded = excluded || v.Proof != ""
-	}
-	return excluded
-}
-
 // vouch registers the folder's key, and has every secret vouch for each key that one of them does.
 // So a key outlasts both its folder and the secret that it began with. It returns the keys that count.
 func (c *Copier) vouch(ctx context.Context, secrets [][]byte) (trusted Keys, _ error) {
