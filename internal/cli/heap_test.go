@@ -1,14 +1,36 @@
 package cli
 
-import "testing"
+import (
+	"runtime"
+	"runtime/debug"
+	"testing"
+	"time"
+)
 
-func TestTheHeapHasAFloorAndAboveItGoesByGoDefault(t *testing.T) {
-	const roots = 1 << 20
-	for _, live := range []int64{0, 1 << 20, 4 << 20, 9 << 20, heapFloor, 1 << 33} {
-		percent := int64(gcPercent(live, roots))
-		goal, want := max(live+(live+roots)*percent/100, 4<<20*percent/100), max(heapFloor, 2*live+roots)
-		if goal > want || goal < want*99/100 {
-			t.Errorf("with %d bytes live the goal is %d, want %d", live, goal, want)
+func TestTheHeapGrowsByWhatIsScannedOrByItsHeadroom(t *testing.T) {
+	const mib = 1 << 20
+	for _, c := range []struct {
+		base, scanned uint64
+		percent       int
+	}{
+		{0, 0, 300}, {3 * mib, 2 * mib, 300}, {12 * mib, 3 * mib, 100}, {24 * mib, 3 * mib, 50},
+		{200 * mib, 150 * mib, 75}, {200 * mib, 250 * mib, 100}, {8192 * mib, 3 * mib, leastPercent},
+	} {
+		if got := gcPercent(c.base, c.scanned); got != c.percent {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
+
+func TestThePaceIsSetAgainAfterEachCollection(t *testing.T) {
+	const unpaced = 1000
+	afterCollection(time.Now())
+	for range 3 {
+		debug.SetGCPercent(unpaced)
+		for deadline := time.Now().Add(time.Minute); debug.SetGCPercent(unpaced) == unpaced; runtime.GC() {
+			if time.Now().After(deadline) {
+				t.Fatal("no collection set the pace")
+			}
 		}
 	}
 }

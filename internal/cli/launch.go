@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 
@@ -93,7 +94,7 @@ func (l *launcher) run(cmd *cobra.Command, c *config.Config, use func(running) e
 	r.log = l.newLog(cmd, level)
 	r.screen = l.screen
 	limitMemory(r.log.Logger)
-	raiseHeapFloor()
+	paceCollector()
 
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -138,6 +139,13 @@ func (r running) follow() (stop func()) {
 	ctx, cancel := context.WithCancel(r.stopping)
 	var following sync.WaitGroup
 	following.Go(func() { r.Follow(ctx, r.reload, hangups) })
+	following.Go(func() {
+		select {
+		case <-r.Started():
+			debug.FreeOSMemory() // what reading the config and the servers' lists left
+		case <-ctx.Done():
+		}
+	})
 	return func() {
 		cancel()
 		following.Wait()
