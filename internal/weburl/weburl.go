@@ -12,7 +12,15 @@ import (
 // Origin is spelled as a browser would: in lower case, and without the usual port.
 func Origin(u *url.URL) string {
 	usualPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usualPort)
+	return u.Scheme + "://" + strings.TrimSuffix(strings.Map(lowerASCII, u.Host), usualPort)
+}
+
+// lowerASCII leaves other letters alone. Unicode would turn İ into i, though a host with it is another host.
+func lowerASCII(r rune) rune {
+	if 'A' <= r && r <= 'Z' {
+		return r + 'a' - 'A'
+	}
+	return r
 }
 
 // IsLoopback reports whether a host is this machine by its spelling alone.
