@@ -132,6 +132,17 @@ func TestALinkIsFoundInABulkyResult(t *testing.T) {
 	}
 }
 
+func TestALinkIsFoundHoweverItsNameIsSpelled(t *testing.T) {
+	for name, links := range map[string]bool{`\u0075ri`: true, `u\u0072i`: true, `ur\u0069`: true, `caf\u00e9`: false} {
+		for _, size := range []int{0, bulky} {
+			checked, _ := CheckMessage(`{"id":1,"result":{"content":[{"`+name+`":"`+strings.Repeat("a", size)+`"}]}}`, 9)
+			if m, _ := checked.Parse(); m.Result.MayLink("content") != links {
+				t.Errorf("%s with %d bytes is taken for a link: %t", name, size, !links)
+			}
+		}
+	}
+}
+
 func FuzzCheck(f *testing.F) {
 	for _, sample := range samples {
 		f.Add(sample, uint8(2))

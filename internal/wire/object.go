@@ -39,8 +39,13 @@ func (o Object) Get(name string) JSON {
 // MayLink reports whether a member named uri may be somewhere in the value of that name. Most have none, and this is quicker than a walk.
 func (o Object) MayLink(name string) bool {
 	return slices.ContainsFunc(o, func(m Member) bool {
-		return m.Name == name && !m.linkless && strings.Contains(string(m.Value), `"uri"`)
+		return m.Name == name && !m.linkless && maySpellURI(string(m.Value))
 	})
+}
+
+// maySpellURI also looks for the escapes of u, r and i: \u0075, \u0072 and \u0069.
+func maySpellURI(s string) bool {
+	return strings.Contains(s, `"uri"`) || strings.Contains(s, `\u00`) && (strings.Contains(s, `\u007`) || strings.Contains(s, `\u0069`))
 }
 
 // With sets a member, in its place if it has one. An absent value removes it.
