@@ -20,6 +20,9 @@ import (
 )
 
 // Log writes through zap, and keeps secrets out. The other packages see only log/slog.
+//
+// It masks messages and the values that are text: strings, lists of them, errors and
+// fmt.Stringers, in groups too. It does not look inside other values, such as structs and maps.
 type Log struct {
 	*slog.Logger
 	redactor atomic.Pointer[redact.Redactor]
@@ -107,11 +110,18 @@ func (m masking) Handle(ctx context.Context, record slog.Record) error {
 }
 
 func (m masking) mask(attr slog.Attr) slog.Attr {
+	attr.Value = attr.Value.Resolve()
 	switch value := attr.Value.Any().(type) {
 	case string:
 		attr.Value = slog.StringValue(m.log.Mask(value))
 	case error:
 		attr.Value = slog.StringValue(m.log.Mask(value.Error()))
+	case time.Duration, time.Time:
+		// These are Stringers, but the encoder has its own forms for them.
+	case fmt.Stringer:
+		attr.Value = slog.StringValue(m.log.Mask(fmt.Sprint(value))) // which takes a nil pointer too
+	case []slog.Attr:
+		attr.Value = slog.GroupValue(m.maskAll(value)...)
 	case []string:
 		if len(value) == 0 {
 			return slog.Attr{} // which handlers leave out
@@ -125,12 +135,16 @@ func (m masking) mask(attr slog.Attr) slog.Attr {
 	return attr
 }
 
-func (m masking) WithAttrs(attrs []slog.Attr) slog.Handler {
+func (m masking) maskAll(attrs []slog.Attr) []slog.Attr {
 	masked := make([]slog.Attr, len(attrs))
 	for i, attr := range attrs {
 		masked[i] = m.mask(attr)
 	}
-	return masking{m.Handler.WithAttrs(masked), m.log}
+	return masked
+}
+
+func (m masking) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return masking{m.Handler.WithAttrs(m.maskAll(attrs)), m.log}
 }
 
 func (m masking) WithGroup(name string) slog.Handler {
