@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/patchbay-mcp/patchbay/internal/policy/condition"
+	"github.com/patchbay-mcp/patchbay/internal/terminal"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -81,22 +80,12 @@ func confirmation(rule string, f condition.Facts) string {
 
 func quoted(name string) string { return visible(string(wire.Quote(name)), longestName) }
 
-// visible spells out, as JSON would, the characters that have no shape or that move others. It says what it cuts.
+// visible spells out the characters that have no shape or that move others. It says what it cuts.
 func visible(text string, longest int) string {
-	const blankBraille = '\u2800'
-	var b strings.Builder
-	for at, r := range text {
+	for at := range text {
 		if longest--; longest < 0 {
-			fmt.Fprintf(&b, "… [%d more characters are not shown]", utf8.RuneCountInString(text[at:]))
-			break
-		}
-		if unicode.IsPrint(r) && r != blankBraille && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-			b.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&b, `\u%04x`, unit)
+			return fmt.Sprintf("%s… [%d more characters are not shown]", terminal.Visible(text[:at]), utf8.RuneCountInString(text[at:]))
 		}
 	}
-	return b.String()
+	return terminal.Visible(text)
 }
