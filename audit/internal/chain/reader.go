@@ -9,10 +9,12 @@ import (
 // longestLine is far beyond any record. It bounds the memory spent on a file that is something else.
 const longestLine = 64 << 20
 
-// scan splits lines, and leaves each its newline.
-func scan(r io.Reader) *bufio.Scanner {
+func scan(r io.Reader) *bufio.Scanner { return Scan(r, make([]byte, 64<<10)) }
+
+// Scan splits a segment into lines, and leaves each its newline. It reads into buffer until a line needs more.
+func Scan(r io.Reader, buffer []byte) *bufio.Scanner {
 	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, 64<<10), longestLine)
+	lines.Buffer(buffer, longestLine)
 	lines.Split(splitAfterNewline)
 	return lines
 }

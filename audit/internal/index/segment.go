@@ -1,7 +1,6 @@
 package index
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -13,9 +12,6 @@ import (
 
 	"github.com/patchbay-mcp/patchbay/audit/internal/chain"
 )
-
-// longestLine is far beyond any record. It bounds the memory spent on a file that is something else.
-const longestLine = 64 << 20
 
 type segmentName struct {
 	chain  string
@@ -98,16 +94,7 @@ func (u *update[R]) resume(f *file, s *segment) (io.ReadCloser, error) {
 
 // read takes in the rest of a file.
 func (u *update[R]) read(f *file, s *segment, content io.Reader) (trouble, _ error) {
-	lines := bufio.NewScanner(content)
-	lines.Buffer(u.buffer, longestLine)
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		if i := bytes.IndexByte(data, '\n'); i >= 0 {
-			return i + 1, data[:i+1], nil
-		} else if atEOF && len(data) > 0 {
-			return len(data), data, nil
-		}
-		return 0, nil, nil
-	})
+	lines := chain.Scan(content, u.buffer)
 	for first := s.bytes; lines.Scan(); {
 		text, whole := bytes.CutSuffix(lines.Bytes(), []byte("\n"))
 		id, value, err := u.format.Parse(text)
