@@ -3,7 +3,6 @@ package audit
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"maps"
 	"os"
 	"path/filepath"
@@ -48,14 +47,12 @@ type copying struct {
 // applies the retention to it. Call it once, and close the Journal before the Copy's Store.
 // lag tells how many bytes of the journal's files the Copy has yet to take.
 func (j *Journal) CopyTo(to Copy) (lag func() int64) {
-	path := filepath.Join(j.dir, "sinks", copySink+".json")
+	path := positionPath(j.dir, copySink)
 	ctx, stop := context.WithCancel(context.Background())
 	c := &copying{Journal: j, secrets: to.Secrets, copier: chain.NewCopier(j.dir, j.key, to.Store, to.Secrets), path: path, lock: flock.New(path + ".lock"), stop: stop, done: make(chan struct{})}
 	// The file says what may be pruned, and the lag until the store answers. It never says where to resume.
-	var saved position
-	content, _ := os.ReadFile(path)
-	_ = json.Unmarshal(content, &saved)
-	c.known.Store(&saved.Chains)
+	saved, _ := loadPosition(path)
+	c.known.Store(&saved)
 	_ = os.MkdirAll(filepath.Dir(path), 0o700) // without it, nothing is pruned
 	j.copying.Store(c)
 	go c.run(ctx)

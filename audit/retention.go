@@ -3,7 +3,6 @@ package audit
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -27,7 +26,7 @@ func (j *Journal) tendUntil(ctx context.Context) {
 			claimed = time.Now()
 			for _, name := range s.Sinks {
 				// This tells processes with other settings that the sink is still wanted. It may have no file yet.
-				_ = os.Chtimes(filepath.Join(j.dir, "sinks", name+".json"), claimed, claimed)
+				_ = os.Chtimes(positionPath(j.dir, name), claimed, claimed)
 			}
 		}
 		last, err := chain.LastUpkeep(j.dir)
@@ -72,7 +71,7 @@ func (j *Journal) tend(ctx context.Context, s *Settings) bool {
 // sinkPositions returns those of the sinks that pruning waits for. One without a position starts from the beginning.
 func (j *Journal) sinkPositions(configured []string) map[string]chain.Cursor {
 	names := slices.Clone(configured)
-	files, _ := os.ReadDir(filepath.Join(j.dir, "sinks")) // there is no folder until a sink has run
+	files, _ := os.ReadDir(filepath.Join(j.dir, sinksFolder)) // there is no folder until a sink has run
 	for _, file := range files {
 		name, ok := strings.CutSuffix(file.Name(), ".json")
 		if info, err := file.Info(); ok && (err != nil || time.Since(info.ModTime()) < sinkGrace) {
@@ -81,11 +80,7 @@ func (j *Journal) sinkPositions(configured []string) map[string]chain.Cursor {
 	}
 	positions := map[string]chain.Cursor{}
 	for _, name := range names {
-		var saved position
-		if content, err := os.ReadFile(filepath.Join(j.dir, "sinks", name+".json")); err != nil || json.Unmarshal(content, &saved) != nil {
-			saved = position{}
-		}
-		positions[name] = saved.Chains
+		positions[name], _ = loadPosition(positionPath(j.dir, name))
 	}
 	return positions
 }

@@ -3,9 +3,7 @@ package audit
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"maps"
 	"os"
@@ -51,7 +49,7 @@ func Follow(dir, name string, sink Sink, log *slog.Logger) *Follower {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	path := filepath.Join(dir, "sinks", name+".json")
+	path := positionPath(dir, name)
 	f := &Follower{dir: dir, path: path, sink: sink, log: log.With("sink", name), lock: flock.New(path + ".lock"), done: make(chan struct{})}
 	ctx, stop := context.WithCancel(context.Background())
 	f.stop = stop
@@ -164,29 +162,10 @@ func (f *Follower) takeOver() (bool, error) {
 		f.known.Store(nil)
 		return false, err
 	}
-	saved := position{Chains: chain.Cursor{}}
-	content, err := os.ReadFile(f.path)
-	if err == nil {
-		err = json.Unmarshal(content, &saved)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) || saved.Chains == nil {
+	saved, err := loadPosition(f.path)
+	if err != nil {
 		f.log.Warn("a sink's position cannot be read, so it gets the journal from the start", "cause", err)
-		saved.Chains = chain.Cursor{}
 	}
-	f.moveTo(saved.Chains)
+	f.moveTo(saved)
 	return true, nil
-}
-
-// position is the content of a sink's file.
-type position struct {
-	Version int          `json:"v"`
-	Chains  chain.Cursor `json:"chains"`
-}
-
-// savePosition may fail, as on a full disk. That only means more records sent twice if the process then ends.
-func savePosition(path string, cursor chain.Cursor) {
-	content, _ := json.Marshal(position{1, cursor})
-	if os.WriteFile(path+".new", content, 0o600) == nil {
-		_ = os.Rename(path+".new", path)
-	}
 }
