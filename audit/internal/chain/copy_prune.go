@@ -31,7 +31,7 @@ func (c *Copier) Prune(ctx context.Context, before time.Time) error {
 func (c *Copier) prune(ctx context.Context, name string, before time.Time) error {
 	head, err := c.head(c.chains[name])
 	if err != nil {
-		return nil //nolint:nilerr // verification names it, and its records are evidence
+		return nil // verification names it, and its records are evidence
 	}
 	// One segment at a time keeps transactions small.
 	former, _ := ParseMark(c.chains[name].Anchor)
