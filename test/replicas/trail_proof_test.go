@@ -160,6 +160,9 @@ func trailIsPrunedForLostReplicasToo(b *trailBed) {
 	former.Configure(outsider)
 	idle := former.Serve()
 	harness.Eventually(b, "its key is registered", func() bool { return b.value(`SELECT COUNT(*) FROM trail_keys WHERE voucher = ''`) == "1" })
+	harness.Eventually(b, "it has pruned its own folder", func() bool {
+		return b.value(`SELECT COUNT(*) FROM trail_chains WHERE chain = 'horizon-inherited'`) == "1"
+	})
 	b.wantCalls(reader, 3)
 	b.stop(idle)
 	b.wantCalls(reader, 3)
@@ -168,7 +171,7 @@ func trailIsPrunedForLostReplicasToo(b *trailBed) {
 	b.call(p, 2)
 	harness.Eventually(b, "all calls are pruned", func() bool {
 		b.wantWhole(reader)
-		return b.value(`SELECT COUNT(*) = 0 AND (SELECT COUNT(*) FROM trail_chains WHERE anchor <> '') = 2 FROM trail_records WHERE content LIKE '%tools/call%'`) == "true"
+		return b.value(`SELECT COUNT(*) = 0 AND (SELECT COUNT(*) FROM trail_chains WHERE anchor <> '' AND chain NOT LIKE 'horizon%') = 1 FROM trail_records WHERE content LIKE '%tools/call%'`) == "true"
 	})
 	b.stop(p)
 	// The laptop's journal still has its call, which is not brought back.
