@@ -37,6 +37,7 @@ type copier struct {
 	longest  int // of one string
 	full     int // the output's length at which no more is taken
 	cut      bool
+	stopped  bool // the output is full, and the rest is not read
 }
 
 // peek moves to the next value or closing bracket and returns its first byte, or zero at the end.
@@ -97,7 +98,7 @@ func (c *copier) object(b []byte, depth int) []byte {
 	b = append(b, '{')
 	c.at++
 	// Lists of headers and variables come as {"name": "API_KEY", "value": "…"}.
-	secretValue := false
+	named, secretValue := false, false
 	var value span // in b, if it came before the name
 	for first := true; c.more(b); first = false {
 		if !first {
@@ -115,7 +116,7 @@ func (c *copier) object(b []byte, depth int) []byte {
 			b = appendQuoted(b, Mask)
 		case next == '"' && (strings.EqualFold(name, "name") || strings.EqualFold(name, "key")):
 			label := c.text()
-			secretValue = secretValue || SecretName(label)
+			named, secretValue = true, secretValue || SecretName(label)
 			b = c.appendText(b, label)
 		default:
 			from := len(b)
@@ -124,7 +125,8 @@ func (c *copier) object(b []byte, depth int) []byte {
 			}
 		}
 	}
-	if secretValue && value.to > 0 {
+	// A name that was cut off may have been a secret's.
+	if value.to > 0 && (secretValue || c.stopped && !named && b[value.from] == '"') {
 		b = slices.Replace(b, value.from, value.to, appendQuoted(nil, Mask)...)
 	}
 	return append(b, '}')
@@ -139,7 +141,7 @@ func (c *copier) more(b []byte) bool {
 		c.at++
 		return false
 	case len(b) >= c.full:
-		c.at, c.cut = len(c.in), true
+		c.at, c.cut, c.stopped = len(c.in), true, true
 		return false
 	}
 	return true

@@ -112,6 +112,15 @@ func TestJSONOverTheLimitIsCutToValidJSON(t *testing.T) {
 	}
 }
 
+func TestACutBeforeTheNameDoesNotShowItsValue(t *testing.T) {
+	value := `{"env":[{"name":"CITY","value":"Oslo"},{"value":"QQ","note":"for the build","name":"API_KEY"}]}`
+	for limit := range len(value) {
+		if got, _ := configured.AppendJSON(nil, "["+strings.Repeat("1,", 50)+value+"]", 100+limit); strings.Contains(string(got), "QQ") {
+			t.Fatalf("cut at %d: %s", limit, got)
+		}
+	}
+}
+
 func FuzzAppendJSON(f *testing.F) {
 	f.Add(`{"password":{"a":"\\"},"b":["abcdef token: 'x\\",1e5,null],"name":"pin","value":2}`, uint8(200))
 	f.Add(`["-----BEGIN PRIVATE KEY","a://b:c@d Bearer eyJaaaaaaaaa.b"]`, uint8(20))
