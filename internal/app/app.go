@@ -61,7 +61,7 @@ func Start(c *config.Config, version string, log *telemetry.Log) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	journal, err := audit.Open(audit.Options{Dir: auditDir(c), Settings: auditSettings(c, secrets(c)), Log: log.Logger, Copied: c.StoreURL != ""})
+	journal, err := audit.Open(audit.Options{Dir: config.AuditDir(c.DataDir), Settings: auditSettings(c, secrets(c)), Log: log.Logger, Copied: c.StoreURL != ""})
 	if err != nil {
 		return nil, err
 	}

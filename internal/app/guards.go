@@ -35,7 +35,7 @@ func (a *App) startGuards(c *config.Config) {
 			a.router.Rescreen()
 		}
 	}})
-	a.plugins = plugins.New(c, plugins.Options{Log: log, Record: a.record, AuditDir: auditDir(c)})
+	a.plugins = plugins.New(c, plugins.Options{Log: log, Record: a.record, AuditDir: config.AuditDir(c.DataDir)})
 	a.approvals = approval.New(c, approval.Options{Log: log, Record: a.record, Store: a.store, Redact: func() *redact.Redactor {
 		return redact.New(secrets(a.current.Load().config))
 	}})

@@ -28,7 +28,7 @@ type trailReaders struct {
 // newReaders reads this proxy's trail, or with store.url the whole cluster's. Nothing is opened until a query.
 func (a *App) newReaders(c *config.Config) *trailReaders {
 	options := audit.TrailOptions{
-		Dir: auditDir(c), IndexDir: filepath.Join(c.DataDir, "index"),
+		Dir: config.AuditDir(c.DataDir), IndexDir: filepath.Join(c.DataDir, "index"),
 		Fallback: func(cause error) {
 			a.log.Warn("the console reads the whole trail, since its index cannot be kept", "cause", cause.Error())
 		},

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"path/filepath"
 	"slices"
 
 	"github.com/patchbay-mcp/patchbay/audit"
@@ -29,8 +28,6 @@ func (a *App) proxySettings(c *config.Config) proxy.Settings {
 		},
 	}
 }
-
-func auditDir(c *config.Config) string { return filepath.Join(c.DataDir, "audit") }
 
 func auditSettings(c *config.Config, secrets []string) audit.Settings {
 	a := c.Audit

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/patchbay-mcp/patchbay/audit"
+	"github.com/patchbay-mcp/patchbay/internal/config"
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 )
 
@@ -45,7 +46,7 @@ func (a *App) updateSinks() {
 			s.running[name] = former[name]
 			delete(former, name)
 		} else if kinds[name] != nil && !s.closed {
-			s.running[name] = audit.Follow(auditDir(c), name, kinds[name], a.log.Logger)
+			s.running[name] = audit.Follow(config.AuditDir(c.DataDir), name, kinds[name], a.log.Logger)
 		}
 	}
 	var closing sync.WaitGroup

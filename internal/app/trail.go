@@ -33,7 +33,7 @@ func trailCopy(c *config.Config, state *store.Store, key *seal.Key) audit.Copy {
 func CopyTrail(ctx context.Context, c *config.Config, state *store.Store) error {
 	to, err := TrailCopy(c, state)
 	if err == nil {
-		err = to.Take(ctx, auditDir(c))
+		err = to.Take(ctx, config.AuditDir(c.DataDir))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot copy the audit trail: %w", err)

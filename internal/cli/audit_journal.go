@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/audit"
@@ -24,7 +23,7 @@ type commandJournal struct {
 
 // openJournal prunes nothing: how long the trail is kept is for a proxy to apply, which has the whole config.
 func openJournal(c *config.Config) (commandJournal, error) {
-	journal, err := audit.Open(audit.Options{Dir: filepath.Join(c.DataDir, "audit"), Settings: audit.Settings{Secrets: c.Secrets, Sync: "always", Retention: century}})
+	journal, err := audit.Open(audit.Options{Dir: config.AuditDir(c.DataDir), Settings: audit.Settings{Secrets: c.Secrets, Sync: "always", Retention: century}})
 	return commandJournal{journal, c}, err
 }
 

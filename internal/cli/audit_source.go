@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -33,13 +32,13 @@ func withTrailSource(cmd *cobra.Command, use func(trailSource) error) error {
 		if err != nil {
 			return err
 		}
-		return use(trailSource{dataDir: data, dir: filepath.Join(data, "audit")})
+		return use(trailSource{dataDir: data, dir: config.AuditDir(data)})
 	}
 	c, err := config.LoadState(options(cmd))
 	if err != nil {
 		return err
 	}
-	source := trailSource{dataDir: c.DataDir, dir: filepath.Join(c.DataDir, "audit"), vouches: len(c.Cluster.Keys) > 0}
+	source := trailSource{dataDir: c.DataDir, dir: config.AuditDir(c.DataDir), vouches: len(c.Cluster.Keys) > 0}
 	if c.StoreURL == "" {
 		return use(source)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -71,6 +72,9 @@ func DataDir(options Options) (string, error) {
 	}
 	return c.DataDir, nil
 }
+
+// AuditDir returns the audit trail's folder in a data folder.
+func AuditDir(dataDir string) string { return filepath.Join(dataDir, "audit") }
 
 // LoadState is Load for a command that starts no server. It reads DataDir, StoreURL and Cluster.Keys, and needs no file.
 func LoadState(options Options) (*Config, error) {
