@@ -2,16 +2,10 @@ package audit
 
 import (
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"fmt"
 	"hash"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,24 +29,13 @@ type digester struct {
 }
 
 func loadDigester(dir string) (*digester, error) {
-	path := filepath.Join(dir, keyFile)
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err := seal.CreateFile(path, keyLabel+rand.Text()+rand.Text()); err != nil {
-			return nil, fmt.Errorf("cannot create the audit trail's digest key: %w; choose a writable folder with --data-dir", err)
-		}
-		content, err = os.ReadFile(path)
-	}
+	key, err := seal.LoadSecret(filepath.Join(dir, keyFile), keyLabel, "digest key", "restore it, or remove it to get a new one whose digests will not match the old")
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the audit trail's digest key: %w", err)
+		return nil, err
 	}
-	key, ok := strings.CutPrefix(strings.TrimSpace(string(content)), keyLabel)
-	if !ok || len(key) < 26 {
-		return nil, fmt.Errorf("%s is not a digest key; restore it, or remove it to get a new one whose digests will not match the old", path)
-	}
-	sum := sha256.Sum256([]byte(key))
+	sum := sha256.Sum256(key)
 	d := &digester{id: hex.EncodeToString(sum[:8])}
-	d.macs.New = func() any { return &mac{hash: hmac.New(sha256.New, []byte(key)), pending: make([]byte, 0, 4096)} }
+	d.macs.New = func() any { return &mac{hash: hmac.New(sha256.New, key), pending: make([]byte, 0, 4096)} }
 	return d, nil
 }
 

@@ -13,24 +13,33 @@ import (
 // A key file is one line: this label, which is its format's version, and the secret.
 const fileLabel = "patchbay-seal-1:"
 
-// Load reads the key at path, and makes one if there is none. Processes that
-// start together end up with the same key.
+// Load reads the key at path, and makes one if there is none.
 func Load(path string) (*Key, error) {
+	secret, err := LoadSecret(path, fileLabel, "seal key", "remove it to get a new one, which ends paused calls and tasks")
+	if err != nil {
+		return nil, err
+	}
+	return NewKey(secret)
+}
+
+// LoadSecret reads what follows label in the file at path, and makes the file if there is none. Processes that
+// start together end up with the same secret. The key's name and the remedy for a damaged file go into errors.
+func LoadSecret(path, label, name, remedy string) ([]byte, error) {
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := CreateFile(path, fileLabel+rand.Text()+rand.Text()); err != nil {
-			return nil, fmt.Errorf("cannot create the seal key: %w; choose a writable folder with --data-dir", err)
+		if err := CreateFile(path, label+rand.Text()+rand.Text()); err != nil {
+			return nil, fmt.Errorf("cannot create the %s: %w; choose a writable folder with --data-dir", name, err)
 		}
 		content, err = os.ReadFile(path)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the seal key: %w", err)
+		return nil, fmt.Errorf("cannot read the %s: %w", name, err)
 	}
-	secret, ok := strings.CutPrefix(strings.TrimSpace(string(content)), fileLabel)
+	secret, ok := strings.CutPrefix(strings.TrimSpace(string(content)), label)
 	if !ok || len(secret) < 26 {
-		return nil, fmt.Errorf("%s is not a seal key; remove it to get a new one, which ends paused calls and tasks", path)
+		return nil, fmt.Errorf("%s is not a %s; %s", path, name, remedy)
 	}
-	return NewKey([]byte(secret))
+	return []byte(secret), nil
 }
 
 // CreateFile writes a key's one line, for its owner alone, unless another process just has.
