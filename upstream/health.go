@@ -235,6 +235,10 @@ func (s *Server) doubt(cause error) {
 }
 
 func (s *Server) supervise() {
+	// All servers tick together, so that the process wakes once for them.
+	if !pause(s.ctx, tick-time.Duration(time.Now().UnixNano())%tick) {
+		return
+	}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for round := 0; ; round++ {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/config"
@@ -18,6 +17,7 @@ import (
 type generation struct {
 	config  *config.Config
 	servers []server
+	byName  map[string]server
 	// certificate is the listener's, if it has one.
 	certificate *tls.Certificate
 }
@@ -38,15 +38,13 @@ type source interface {
 }
 
 func (g *generation) find(name string) (server, bool) {
-	if i := slices.IndexFunc(g.servers, func(s server) bool { return s.Name == name }); i >= 0 {
-		return g.servers[i], true
-	}
-	return server{}, false
+	s, found := g.byName[name]
+	return s, found
 }
 
 // prepare starts the servers that are new or changed, and keeps the others with their connections.
 func (a *App) prepare(c *config.Config, readyBy time.Time) *generation {
-	next := &generation{config: c}
+	next := &generation{config: c, byName: map[string]server{}}
 	if pair, err := tls.X509KeyPair([]byte(c.TLS.Cert), []byte(c.TLS.Key)); err == nil {
 		next.certificate = &pair
 	}
@@ -61,7 +59,8 @@ func (a *App) prepare(c *config.Config, readyBy time.Time) *generation {
 				Changed: func(what string, cause error) { a.serverChanged(entry.Name, what, cause) },
 			})
 		}
-		next.servers = append(next.servers, server{entry, running.source})
+		next.byName[entry.Name] = server{entry, running.source}
+		next.servers = append(next.servers, next.byName[entry.Name])
 	}
 	return next
 }
