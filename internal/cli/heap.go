@@ -9,11 +9,14 @@ import (
 	"time"
 )
 
-// Go lets the heap grow by its live size between collections. But a collection costs by what holds pointers, and
-// most of a busy proxy's heap is messages, which hold none. So the heap grows by the size of what must be scanned,
-// and at least by headroom: with less, there would be a collection after every few hundred calls.
+// Go lets the heap grow by its live size between collections. But a collection costs by what holds pointers,
+// and large messages hold none. So the heap grows by twice what must be scanned, which keeps the collector's
+// share of a call about even from one server to hundreds.
 const (
-	headroom                   = 12 << 20
+	// Below heapFloor there would be a collection after every few hundred calls.
+	heapFloor = 18 << 20
+	// Past ampleRoom the heap grows by no more than Go would let it.
+	ampleRoom                  = 32 << 20
 	leastPercent, usualPercent = 25, 100
 )
 
@@ -25,10 +28,12 @@ var paceCollector = sync.OnceFunc(func() {
 })
 
 // afterCollection runs at least every two minutes, as the collector does. Once
-// collections have become rare it drops the headroom, and the runtime gives that memory back.
+// collections have become rare it returns to Go's rule, and the runtime gives that memory back.
 func afterCollection(last time.Time) {
-	runtime.AddCleanup(new(*int), afterCollection, time.Now())
-	if time.Since(last) > time.Minute {
+	now := time.Now()
+	// A finalizer runs early in the sweep. A cleanup would wait for its end, while the heap grows at the former pace.
+	runtime.SetFinalizer(new(*int), func(**int) { afterCollection(now) })
+	if now.Sub(last) > time.Minute {
 		debug.SetGCPercent(usualPercent)
 		return
 	}
@@ -41,6 +46,6 @@ func afterCollection(last time.Time) {
 // gcPercent goes by the runtime's rule. The heap grows by that share of base,
 // which is the live heap, the stacks and the globals, and to at least that share of 4 MiB.
 func gcPercent(base, scanned uint64) int {
-	percent := max(headroom, min(scanned, base)) * 100 / max(base, 4<<20)
-	return max(int(percent), leastPercent)
+	room := max(heapFloor-min(base, heapFloor), min(2*scanned, max(base, ampleRoom)))
+	return max(int(room*100/max(base, 4<<20)), leastPercent)
 }

@@ -7,14 +7,14 @@ import (
 	"time"
 )
 
-func TestTheHeapGrowsByWhatIsScannedOrByItsHeadroom(t *testing.T) {
+func TestTheHeapGrowsByTwiceWhatIsScannedOrToItsFloor(t *testing.T) {
 	const mib = 1 << 20
 	for _, c := range []struct {
 		base, scanned uint64
 		percent       int
 	}{
-		{0, 0, 300}, {3 * mib, 2 * mib, 300}, {12 * mib, 3 * mib, 100}, {24 * mib, 3 * mib, 50},
-		{200 * mib, 150 * mib, 75}, {200 * mib, 250 * mib, 100}, {8192 * mib, 3 * mib, leastPercent},
+		{0, 0, 450}, {6 * mib, 3 * mib, 200}, {15 * mib, 3 * mib, 40}, {16 * mib, 12 * mib, 150}, {20 * mib, 20 * mib, 160},
+		{200 * mib, 75 * mib, 75}, {200 * mib, 150 * mib, 100}, {8192 * mib, 3 * mib, leastPercent},
 	} {
 		if got := gcPercent(c.base, c.scanned); got != c.percent {
 			t.Errorf("%+v: got %d", c, got)
