@@ -75,22 +75,23 @@ func TestEachKindOfScenarioPassesItsChecksAndIsReported(t *testing.T) {
 }
 
 func TestEachTargetIsJudgedByItsOwnFigure(t *testing.T) {
-	const mib = 1 << 20
+	const mib, pages = 1 << 20, 4
 	sized := func(name string, cpu time.Duration, idle, rested, peak int64) *path {
 		return &path{
 			name: name, turns: []turn{{calls: 1, cpu: cpu}},
-			idle: usage{resident: idle * mib}, rested: usage{resident: rested * mib}, latest: usage{peak: peak * mib},
+			idle: usage{resident: idle * mib, anonymous: (idle - pages) * mib}, latest: usage{peak: peak * mib},
+			rested: usage{resident: rested * mib, anonymous: (rested - pages) * mib},
 		}
 	}
 	var out strings.Builder
 	printTargets(&out, []result{
 		{scenario: scenario{name: "large", connections: 8}, paths: []*path{sized(viaReverse, 10, 5, 5, 8), sized(viaPatchbay, 31, 40, 40, 60)}},
-		{scenario: scenario{name: "tools"}, bare: usage{resident: 40 * mib}, paths: []*path{sized(viaTenth, 10, 42, 42, 99), sized(viaPatchbay, 11, 62, 62, 99)}},
+		{scenario: scenario{name: "tools"}, bare: usage{anonymous: 36 * mib}, paths: []*path{sized(viaTenth, 10, 42, 42, 99), sized(viaPatchbay, 11, 64, 64, 99)}},
 		{scenario: scenario{name: "sessions", size: size{sessions: 1024}}, paths: []*path{sized(viaTenth, 10, 40, 45, 99), sized(viaPatchbay, 10, 41, 81, 99)}},
 		{scenario: scenario{name: "start", start: true}, freshStarts: []float64{900, 301, 100}, laterStarts: []float64{200}},
 	})
 	wantLines(t, out.String(),
-		`CPU, 1 MiB.* 3\.10 × +missed$`, `Peak.* 2\.50 × +met$`, `CPU.* tools .* 1\.10 × +met$`, `Memory.* tools .* 11\.00 × +missed$`,
+		`CPU, 1 MiB.* 3\.10 × +missed$`, `Peak.* 2\.50 × +met$`, `CPU.* tools .* 1\.10 × +met$`, `Memory.* tools .* 12\.00 × +missed$`,
 		`Memory.* sessions .* 8\.00 × +met$`, `Memory, each.* 40\.0 KiB +met$`, `First call, fresh.* 301\.0 ms +missed$`, `First call, existing.* 200\.0 ms +met$`)
 
 	var judged []string

@@ -126,7 +126,7 @@ func (r result) printNotes(out io.Writer, p *path) {
 		fmt.Fprintf(out, "  The peak is %.1f MiB above the size before the load, with %d MiB in flight.\n", mebibytes(p.latest.peak-p.rested.resident), s.connections)
 	}
 	if hasUsage && s.scales() {
-		fmt.Fprintf(out, "  At rest, above an idle Patchbay with one server: %.1f MiB with %s, and %.1f MiB with %s.\n",
+		fmt.Fprintf(out, "  At rest, anonymous memory above that of a Patchbay without them: %.1f MiB with %s, and %.1f MiB with %s.\n",
 			mebibytes(r.growth(viaPatchbay)), s.size, mebibytes(r.growth(viaTenth)), s.tenth)
 	}
 }

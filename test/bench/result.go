@@ -9,7 +9,7 @@ import (
 type result struct {
 	scenario scenario
 	paths    []*path
-	// bare is an idle Patchbay of the single size, where the scenario has more servers or tools.
+	// bare is an idle Patchbay with no server, where the scenario has more servers or tools.
 	bare usage
 	// spans are those that reached the collector.
 	spans int
@@ -29,8 +29,9 @@ func (r result) yardstick() *path {
 	return cmp.Or(r.path(viaReverse), r.path(fromMemory), r.path(viaTenth))
 }
 
-// growth is the resident bytes that a path's servers, tools or sessions add to an idle Patchbay.
+// growth is the resident bytes that a path's servers, tools or sessions add to an idle Patchbay. It leaves
+// out the binary's pages, which do not grow with them, and differ between two processes by more than 20 servers add.
 func (r result) growth(name string) int64 {
 	p := r.path(name)
-	return p.rested.resident - cmp.Or(r.bare, p.idle).resident
+	return p.rested.anonymous - cmp.Or(r.bare, p.idle).anonymous
 }

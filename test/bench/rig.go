@@ -51,7 +51,7 @@ func (r *rig) start(ctx context.Context) error {
 
 func (r *rig) measureBare(ctx context.Context) error {
 	p := &path{name: "bare"}
-	err := r.startPatchbay(ctx, p, single)
+	err := r.startPatchbay(ctx, p, size{})
 	if err == nil {
 		err = p.rest(ctx, r.moment)
 	}
@@ -145,6 +145,9 @@ func (r *rig) place(p *path, c *child) {
 // settings starts the servers of a Patchbay of that size, and names them.
 func (r *rig) settings(z size) (settings, error) {
 	s := settings{Servers: map[string]serverEntry{}}
+	if z.servers == 0 {
+		return s, nil
+	}
 	if r.scenario.stdio {
 		self, err := os.Executable()
 		args := []string{"backend", "-stdio", "-protocol", string(r.scenario.server)}

@@ -34,7 +34,8 @@ var targets = []target{
 	{"Peak growth over bytes in flight", largeOnes, peakOverFlight, 3, "×"},
 	{"CPU, list of 1,000 tools", []string{"list-legacy", "list-modern"}, multiple(cpuPerCall), 2, "×"},
 	{"CPU, with ten times as many", scaledOnes, multiple(cpuPerCall), 1.2, "×"},
-	{"Memory, with ten times as many", scaledOnes, growthOverTenth, 10, "×"},
+	// Growth that is exactly linear gives 10, and a reading is off by up to a tenth.
+	{"Memory, with ten times as many", scaledOnes, growthOverTenth, 11, "×"},
 	{"Memory, idle", []string{"modern-modern"}, idleSize, 35, "MiB"},
 	{"Memory, each idle session", []string{"sessions"}, sessionSize, 50, "KiB"},
 	{"First call, fresh data folder", []string{"start"}, func(r result) float64 { return median(r.freshStarts) }, 300, "ms"},
