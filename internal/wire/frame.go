@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -28,37 +28,6 @@ func (e *TooLarge) Pass(rest io.Reader) error {
 
 func (e *TooLarge) Error() string {
 	return fmt.Sprintf("the message is larger than limits.message_size (%d bytes)", e.Limit)
-}
-
-// frame collects one message. Past its limit it keeps only a glimpse.
-type frame struct {
-	limit    int
-	data     []byte
-	overflow *glimpser
-}
-
-func (f *frame) add(chunk []byte) {
-	if f.overflow == nil && len(f.data)+len(chunk) > f.limit {
-		f.overflow = &glimpser{}
-		f.overflow.add(f.data)
-		f.data = nil
-	}
-	if f.overflow != nil {
-		f.overflow.add(chunk)
-		return
-	}
-	// append alone grows large buffers by a quarter, and copies them five times over.
-	if cap(f.data)-len(f.data) < len(chunk) {
-		f.data = slices.Grow(f.data, max(len(chunk), min(len(f.data), f.limit-len(f.data))))
-	}
-	f.data = append(f.data, chunk...)
-}
-
-func (f *frame) finish() (string, error) {
-	if f.overflow != nil {
-		return "", &TooLarge{Limit: f.limit, Glimpse: f.overflow.result()}
-	}
-	return text(f.data), nil
 }
 
 // ReadBody reads a message that ends with its reader, and stops early if it is
@@ -120,8 +89,8 @@ func (l *LineReader) Next(limit int) (string, error) {
 			line.add(chunk)
 		}
 		line.add(bytes.TrimRight(chunk, "\r\n"))
-		if line.overflow != nil || len(bytes.TrimSpace(line.data)) > 0 {
-			return line.finish()
+		if message, err := line.finish(); err != nil || strings.TrimSpace(message) != "" {
+			return message, err
 		}
 		if err != nil {
 			return "", err
