@@ -20,7 +20,7 @@ archives:
     format_overrides:
       - {goos: windows, formats: [zip]}
     wrap_in_directory: true
-    files: [LICENSE, README.md, docs/*.md, completions/*]
+    files: [LICENSE, README.md, CONTRIBUTING.md, docs/*.md, docs/images/*, completions/*]
 
 checksum:
   name_template: checksums.txt
@@ -50,7 +50,9 @@ nfpms:
       - {src: completions/patchbay.fish, dst: /usr/share/fish/vendor_completions.d/patchbay.fish, file_info: {mode: 0644}}
       - {src: LICENSE, dst: /usr/share/doc/patchbay/copyright, file_info: {mode: 0644}}
       - {src: README.md, dst: /usr/share/doc/patchbay/README.md, file_info: {mode: 0644}}
+      - {src: CONTRIBUTING.md, dst: /usr/share/doc/patchbay/CONTRIBUTING.md, file_info: {mode: 0644}}
       - {src: docs/*.md, dst: /usr/share/doc/patchbay/docs, file_info: {mode: 0644}}
+      - {src: docs/images/*, dst: /usr/share/doc/patchbay/docs/images, file_info: {mode: 0644}}
     scripts:
       postinstall: packaging/deb/postinst
       preremove: packaging/deb/prerm
