@@ -98,7 +98,7 @@ func (c *copier) object(b []byte, depth int) []byte {
 	b = append(b, '{')
 	c.at++
 	// Lists of headers and variables come as {"name": "API_KEY", "value": "…"}.
-	named, secretValue := false, false
+	secretValue := false
 	var value span // in b, if it came before the name
 	for first := true; c.more(b); first = false {
 		if !first {
@@ -116,17 +116,17 @@ func (c *copier) object(b []byte, depth int) []byte {
 			b = appendQuoted(b, Mask)
 		case next == '"' && (strings.EqualFold(name, "name") || strings.EqualFold(name, "key")):
 			label := c.text()
-			named, secretValue = true, secretValue || SecretName(label)
+			secretValue = secretValue || SecretName(label)
 			b = c.appendText(b, label)
 		default:
 			from := len(b)
-			if b = c.value(b, depth); strings.EqualFold(name, "value") {
+			if b = c.value(b, depth); !c.stopped && strings.EqualFold(name, "value") {
 				value = span{from, len(b)}
 			}
 		}
 	}
-	// A name that was cut off may have been a secret's.
-	if value.to > 0 && (secretValue || c.stopped && !named && b[value.from] == '"') {
+	// A name that was cut off may have been a secret's. A value that fills the output by itself is taken for data.
+	if value.to > 0 && (secretValue || c.stopped) {
 		b = slices.Replace(b, value.from, value.to, appendQuoted(nil, Mask)...)
 	}
 	return append(b, '}')

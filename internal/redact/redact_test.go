@@ -113,11 +113,16 @@ func TestJSONOverTheLimitIsCutToValidJSON(t *testing.T) {
 }
 
 func TestACutBeforeTheNameDoesNotShowItsValue(t *testing.T) {
-	value := `{"env":[{"name":"CITY","value":"Oslo"},{"value":"QQ","note":"for the build","name":"API_KEY"}]}`
-	for limit := range len(value) {
-		if got, _ := configured.AppendJSON(nil, "["+strings.Repeat("1,", 50)+value+"]", 100+limit); strings.Contains(string(got), "QQ") {
-			t.Fatalf("cut at %d: %s", limit, got)
+	for _, members := range []string{`"value":"77"`, `"value":77`, `"value":["77"]`, `"key":"k1","value":"77"`} {
+		value := `{"env":[{"name":"CITY","value":"Oslo"},{` + members + `,"note":"for the build","name":"API_KEY"}]}`
+		for limit := range len(value) {
+			if got, _ := configured.AppendJSON(nil, "["+strings.Repeat("1,", 50)+value+"]", 100+limit); strings.Contains(string(got), "77") {
+				t.Fatalf("cut at %d: %s", limit, got)
+			}
 		}
+	}
+	if got, _ := configured.AppendJSON(nil, `{"value":[`+strings.Repeat("1,", 500)+`1]}`, 100); !strings.HasPrefix(string(got), `{"value":[1,1,`) {
+		t.Errorf("a long list gives %s", got)
 	}
 }
 
