@@ -124,7 +124,8 @@ func (c *checker) array(at, depth int) int {
 	if end, b := c.next(at + 1); b == ']' {
 		return end + 1
 	}
-	for b := byte(','); ; {
+	for {
+		var b byte
 		if at, b = c.next(c.value(at+1, depth+1, nil)); b == ']' {
 			return at + 1
 		} else if b != ',' {
