@@ -87,12 +87,12 @@ func soakIn(ctx context.Context, folder string, o crowd.Options, length time.Dur
 	after, err := rest(ctx, c, proxy, o.Lapse, func(now vitals) bool {
 		// The heap falls for as long as timers run out.
 		recent = append(recent, now)
-		return len(recent) > 12 && recent[len(recent)-12].heap-now.heap < 32<<10 && now.excess(before, o.Hosts) == nil
+		return len(recent) > 12 && recent[len(recent)-12].heap-now.heap < 32<<10 && now.excess(before, heapAllowance(o.Hosts, o.Servers)) == nil
 	})
 
 	report := c.Report()
 	printSoak(out, report, weather, before, peak, after)
-	return errors.Join(report.Err(), after.excess(before, o.Hosts), err)
+	return errors.Join(report.Err(), after.excess(before, heapAllowance(o.Hosts, o.Servers)), err)
 }
 
 // rest waits until no server has a process and the proxy's figures are as wanted.

@@ -25,7 +25,7 @@ func TestWhatTheProxyKeepsFailsTheSoakByName(t *testing.T) {
 	before := vitals{goroutines: 50, descriptors: 20, processes: 1, heap: 1 << 20}
 	for want, after := range map[string]vitals{
 		"51 goroutines": {goroutines: 51}, "21 descriptors": {descriptors: 21}, "2 processes": {processes: 2},
-		"heap": {heap: before.heap + heapAllowance(200) + 1},
+		"heap": {heap: before.heap + 201},
 	} {
 		if err := before.highest(after).excess(before, 200); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", want, err)

@@ -10,8 +10,9 @@ import (
 )
 
 // heapAllowance is for what Go keeps after a peak: the buckets of maps, and the records of ended goroutines.
-// It depends on the hosts and not on the time, so a longer run finds a smaller leak.
-func heapAllowance(hosts int) int64 { return 1<<20 + int64(hosts)*(16<<10) }
+// Each server also keeps its metric series, and its lists as each kind of host sees them.
+// None of that depends on the time, so a longer run finds a smaller leak.
+func heapAllowance(hosts, servers int) int64 { return int64(1<<20 + hosts*(16<<10) + servers*(64<<10)) }
 
 // vitals are what the proxy holds at one moment.
 type vitals struct {
@@ -30,7 +31,7 @@ func (v vitals) highest(other vitals) vitals {
 }
 
 // excess names what has not returned to where it began.
-func (v vitals) excess(before vitals, hosts int) error {
+func (v vitals) excess(before vitals, heapAllowed int64) error {
 	var errs []error
 	check := func(what string, now, then, allowance int64) {
 		if now > then+allowance {
@@ -40,7 +41,7 @@ func (v vitals) excess(before vitals, hosts int) error {
 	check("goroutines", int64(v.goroutines), int64(before.goroutines), 0)
 	check("descriptors", int64(v.descriptors), int64(before.descriptors), 0)
 	check("processes", int64(v.processes), int64(before.processes), 0)
-	check("bytes of heap", v.heap, before.heap, heapAllowance(hosts))
+	check("bytes of heap", v.heap, before.heap, heapAllowed)
 	return errors.Join(errs...)
 }
 
