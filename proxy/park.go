@@ -187,17 +187,26 @@ func (r *run) expire(round int) {
 	lot := &r.proxy.parking
 	lot.mu.Lock()
 	defer lot.mu.Unlock()
-	if lot.runs[r.id] == r && r.req == nil && r.round == round {
-		r.unwatch()
-		lot.parked.leave(r.caller.Account())
-		r.retire()
+	if lot.runs[r.id] != r || r.req != nil || r.round != round {
+		return
 	}
+	r.unwatch()
+	lot.parked.leave(r.caller.Account())
+	delete(lot.runs, r.id)
+	// The call ends before its questions are let go, or its server could take their refusal as a cue to go on.
+	r.cancel()
+	lot.mu.Unlock()
+	<-r.done
+	lot.mu.Lock()
+	r.retire()
 }
 
 // retire takes the call out of the table. What it was offered or carried goes back to the other calls.
 func (r *run) retire() {
 	lot := &r.proxy.parking
-	delete(lot.runs, r.id)
+	if lot.runs[r.id] == r {
+		delete(lot.runs, r.id)
+	}
 	r.cancel()
 	for _, a := range r.offered {
 		if a.carrier == r || a.carrier == nil {
