@@ -120,7 +120,12 @@ func outagesEnd(t *testing.T, db *storetest.Postgres, url string) {
 	}
 	db.Resume()
 	for _, s := range []*Store{running, late} {
-		eventually(t, "the store is back", func() bool { return s.AddKey(ctx, sampleKey("one")) == nil && s.Trouble() == nil })
+		// A try may add its key just before the probe reports the outage, so each has a key of its own.
+		tries := 0
+		eventually(t, "the store is back", func() bool {
+			tries++
+			return s.AddKey(ctx, sampleKey(fmt.Sprint(tries))) == nil && s.Trouble() == nil
+		})
 	}
 }
 
