@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/patchbay-mcp/patchbay/audit"
 	"github.com/patchbay-mcp/patchbay/internal/archive"
@@ -171,8 +172,11 @@ func trailIsPrunedForLostReplicasToo(b *trailBed) {
 	b.call(p, 2)
 	harness.Eventually(b, "all calls are pruned", func() bool {
 		b.wantWhole(reader)
-		return b.value(`SELECT COUNT(*) = 0 AND (SELECT COUNT(*) FROM trail_chains WHERE anchor <> '' AND chain NOT LIKE 'horizon%') = 1 FROM trail_records WHERE content LIKE '%tools/call%'`) == "true"
+		return b.value(`SELECT COUNT(*) = 0 AND (SELECT COUNT(*) = 1 AND MIN(anchor) <> '' FROM trail_chains WHERE chain NOT LIKE 'horizon%') FROM trail_records WHERE content LIKE '%tools/call%'`) == "true"
 	})
+	// While its folder names the others' chains, another database would rightly miss them.
+	alone := time.Now()
+	harness.Eventually(b, "its own folder is pruned as far", func() bool { return b.verify(p.Site, "--local").PrunedBefore.After(alone) })
 	b.stop(p)
 	// The laptop's journal still has its call, which is not brought back.
 	b.wantCalls(laptop, 0)
