@@ -8,14 +8,14 @@ import (
 )
 
 // advise adds what the operator can do to a failure whose own words do not say.
-func (s *Server) advise(err error) error {
-	if remedy := s.remedy(err); remedy != "" {
+func (s *Server) advise(err error, stderr []string) error {
+	if remedy := s.remedy(err, stderr); remedy != "" {
 		return fmt.Errorf("%w; %s", err, remedy)
 	}
 	return err
 }
 
-func (s *Server) remedy(err error) string {
+func (s *Server) remedy(err error, stderr []string) string {
 	if turnedAway, ok := errors.AsType[refused](err); ok {
 		err = turnedAway.error
 	}
@@ -24,7 +24,7 @@ func (s *Server) remedy(err error) string {
 	switch {
 	case is[unauthorized](err):
 		return ""
-	case is[exited](err) && len(s.lastWords()) > 0:
+	case is[exited](err) && len(stderr) > 0:
 		return "see its stderr, and check the args and env of " + key + " (it inherits few variables)"
 	case s.isProcess() && (is[exited](err) || is[silent](err)):
 		return "check that the command and args of " + key + " start an MCP server on stdio"

@@ -37,9 +37,13 @@ func (s *Server) Status() Status {
 	status := Status{Up: s.up, Connections: s.living, Startup: s.startTime, LastError: s.incident}
 	if s.up {
 		status.Transport, status.Protocol, status.LeftOut = s.transport, s.version, s.leftOut
-	} else {
-		status.Err, status.Stderr = s.advise(s.trouble), s.lastWords()
+		return status
 	}
+	// Until the next attempt has said something, the words of the one that failed stand.
+	if status.Stderr = s.lastWords(); len(status.Stderr) == 0 && s.scouting != nil && s.incident != nil {
+		status.Stderr = s.incident.Stderr
+	}
+	status.Err = s.advise(s.trouble, status.Stderr)
 	return status
 }
 
@@ -53,7 +57,7 @@ func (s *Server) lastWords() []string {
 
 // note keeps a failure for Status. The caller holds mu.
 func (s *Server) note(cause error) {
-	s.incident = &Incident{Time: time.Now(), Cause: s.options.Mask(s.advise(cause).Error())}
+	s.incident = &Incident{Time: time.Now(), Cause: s.options.Mask(s.advise(cause, s.lastWords()).Error())}
 	for _, line := range s.lastWords() {
 		s.incident.Stderr = append(s.incident.Stderr, s.options.Mask(line))
 	}
