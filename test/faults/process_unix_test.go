@@ -91,6 +91,18 @@ func TestTheLastLinesOfStderrExplainAFailedStart(t *testing.T) {
 	site.Serve().AwaitLog("the database is missing")
 }
 
+func TestAFailedStartKeepsItsStderrWhileItIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	// An attempt takes two processes, one for each era. The third says nothing, and check ends while it runs.
+	failing := `echo >>starts; [ "$(wc -l <starts)" -gt 2 ] || { echo 'the database is missing' >&2; exit 7; }; touch retried; cat >/dev/null`
+	result := harness.NewSite(t, Map{"servers": Map{
+		"s":    Map{"command": "sh", "args": []string{"-c", failing}},
+		"slow": wrapped(t, "until [ -e retried ]; do sleep 0.05; done", newServer(legacy, nil), nil),
+	}}).Run("check")
+	expect.Equal(t, "exit code", result.Code, 1)
+	expect.Says(t, result.Stdout, "status 7", "see its stderr", "the database is missing")
+}
+
 func TestACommandIsLookedUpInTheServersOwnPATH(t *testing.T) {
 	t.Parallel()
 	server, folder := newServer(legacy, nil), t.TempDir()
