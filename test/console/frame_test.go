@@ -76,7 +76,7 @@ func TestUnderAPublicURLsPathEveryLinkStaysBelowIt(t *testing.T) {
 		behind, err := url.Parse(proxy.URL)
 		expect.Must(t, err)
 		// As nginx does by default, this replaces Host.
-		ingress.Config.Handler = http.StripPrefix("/team", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(behind) }})
+		ingress.Config.Handler = http.StripPrefix("/team", harness.Buffered(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(behind) }}))
 		ingress.Start()
 		t.Cleanup(ingress.Close)
 		expect.Mentions(t, "the greeting", proxy.Stdout.String(), public+"/ui/")

@@ -69,14 +69,14 @@ func addressOf(p *harness.Proxy) string {
 
 // balance returns the URL of a load balancer that sends each request to the replica that pick names.
 func balance(t testing.TB, pick func(*http.Request) *harness.Proxy) string {
-	balancer := httptest.NewServer(&httputil.ReverseProxy{
+	balancer := httptest.NewServer(harness.Buffered(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			target, _ := url.Parse(pick(r.In).URL)
 			r.SetURL(target)
 			r.Out.Host = r.In.Host
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
-	})
+	}))
 	t.Cleanup(func() { balancer.CloseClientConnections(); balancer.Close() })
 	return balancer.URL
 }

@@ -90,7 +90,7 @@ func behindIngress(t *testing.T, config Map) (*harness.Proxy, string) {
 	proxy := harness.Serve(t, config)
 	target, err := url.Parse(proxy.URL)
 	expect.Must(t, err)
-	ingress.Config.Handler = http.StripPrefix("/team", httputil.NewSingleHostReverseProxy(target))
+	ingress.Config.Handler = http.StripPrefix("/team", harness.Buffered(httputil.NewSingleHostReverseProxy(target)))
 	ingress.Start()
 	t.Cleanup(ingress.Close)
 	return proxy, public

@@ -160,7 +160,7 @@ func TestAKeysUserLinksBehindAnIngressWithTLSAndAPath(t *testing.T) {
 	c := newCompany(t, modern)
 	target, err := url.Parse(c.proxy.URL)
 	expect.Must(t, err)
-	ingress := httptest.NewTLSServer(http.StripPrefix("/team", httputil.NewSingleHostReverseProxy(target)))
+	ingress := httptest.NewTLSServer(http.StripPrefix("/team", harness.Buffered(httputil.NewSingleHostReverseProxy(target))))
 	t.Cleanup(ingress.Close)
 	c.config["public_url"], c.config["auth"] = ingress.URL+"/team", keys(member("ana", "sales"), member("bob", "sales"))
 	reload(t, c.proxy, c.config)

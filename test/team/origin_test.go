@@ -93,10 +93,10 @@ func TestPublicURLAdmitsAnIngress(t *testing.T) {
 		})
 		target, err := url.Parse(proxy.URL)
 		expect.Must(t, err)
-		ingress := httptest.NewServer(http.StripPrefix(prefix, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		ingress := httptest.NewServer(http.StripPrefix(prefix, harness.Buffered(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			r.Out.Host = "mcp.example.com"
-		}}))
+		}})))
 		t.Cleanup(ingress.Close)
 		for _, path := range []string{"/mcp", "/sse", "/ws"} {
 			h, err := dial(t, ingress.URL+prefix, path, &peer.Host{Revision: legacy, Key: keyOf("ana"), Header: http.Header{"Origin": {"https://mcp.example.com"}}})

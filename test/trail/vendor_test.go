@@ -39,7 +39,7 @@ func startVendor(t *testing.T) vendor {
 	harness.Entry(t, "http", server, nil)
 	behind, err := url.Parse(strings.TrimSuffix(server.URL(), "/mcp"))
 	expect.Must(t, err)
-	forward := httputil.NewSingleHostReverseProxy(behind)
+	forward := harness.Buffered(httputil.NewSingleHostReverseProxy(behind))
 
 	mux, caFile := http.NewServeMux(), filepath.Join(t.TempDir(), "ca.pem")
 	mux.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
