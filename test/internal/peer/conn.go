@@ -30,6 +30,8 @@ type Conn struct {
 	running  map[wire.JSON]*Request
 	asked    map[wire.JSON]chan wire.Message
 	lastAsk  int64
+	// overtaken are cancelled ids that were not running. Over HTTP a cancellation can come before its request.
+	overtaken []wire.JSON
 }
 
 func (s *Server) open(parent context.Context, c *Conn) *Conn {
@@ -163,8 +165,10 @@ func (c *Conn) receive(text string, header http.Header, send func(string)) (hand
 		}
 		return func() {}
 	case wire.Cancelled:
-		if r := c.running[m.Params.Get("requestId")]; r != nil {
-			r.cancel()
+		if id := m.Params.Get("requestId"); c.running[id] != nil {
+			c.running[id].cancel()
+		} else {
+			c.overtaken = append(c.overtaken, id)
 		}
 	case wire.Initialize:
 		c.declared = m.Params.Get("capabilities")
@@ -175,7 +179,9 @@ func (c *Conn) receive(text string, header http.Header, send func(string)) (hand
 		r.Declared = m.Params.Get("_meta").Get(wire.MetaCapabilities)
 	}
 	if m.ID != "" {
-		c.running[m.ID] = r
+		if c.running[m.ID] = r; slices.Contains(c.overtaken, m.ID) {
+			r.cancel()
+		}
 	}
 	return func() {
 		defer r.cancel()
