@@ -25,7 +25,7 @@ type headers = map[string]string
 type response struct {
 	status int
 	header http.Header
-	// body is empty for a stream, which may never end.
+	// body is empty for a GET's stream, which may never end.
 	body wire.JSON
 }
 
@@ -52,7 +52,13 @@ func send(t *testing.T, method, url string, header headers, body string) respons
 	answer := open(t, method, url, header, body)
 	defer answer.Body.Close()
 	var text []byte
-	if answer.StatusCode != http.StatusSwitchingProtocols && answer.Header.Get("Content-Type") != "text/event-stream" {
+	switch events := answer.Header.Get("Content-Type") == "text/event-stream"; {
+	case events && method == http.MethodPost:
+		// A reply that takes a while comes as a stream, whose opening event is empty.
+		for next := lines(t, answer.Body, "data: "); len(text) == 0; {
+			text = []byte(next())
+		}
+	case !events && answer.StatusCode != http.StatusSwitchingProtocols:
 		var err error
 		text, err = io.ReadAll(answer.Body)
 		expect.Must(t, err)
