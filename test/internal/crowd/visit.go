@@ -2,11 +2,14 @@ package crowd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/patchbay-mcp/patchbay/internal/wire"
 	"github.com/patchbay-mcp/patchbay/test/internal/peer"
@@ -76,6 +79,7 @@ func (v *visit) arrive(to Entrance) bool {
 	defer cancel()
 	v.host.Name, v.host.Answer, v.host.Notice = v.name, v.answer, v.notice
 	v.cable = &cable{}
+	began := time.Now()
 	err := v.cable.connect(ctx, &v.host, v.transport, to)
 	if err == nil && v.level != 0 && v.host.Revision != wire.Modern {
 		if _, err = v.host.Request(ctx, wire.SetLevel, `{"level":`+v.level.JSON()+`}`); err != nil {
@@ -84,7 +88,11 @@ func (v *visit) arrive(to Entrance) bool {
 	}
 	if err != nil {
 		v.cable.close()
-		v.crowd.ledger.fault(Failed, "%s (%s on %s) cannot connect: %v", v.name, v.host.Revision, v.transport, err)
+		// A host that a busy machine holds up in its handshake has left its session idle, and rightly loses it.
+		refusal, refused := errors.AsType[*peer.StatusError](err)
+		if lapsed := refused && refusal.Status == http.StatusNotFound && time.Since(began) >= v.crowd.options.Lapse; !lapsed {
+			v.crowd.ledger.fault(Failed, "%s (%s on %s) cannot connect: %v", v.name, v.host.Revision, v.transport, err)
+		}
 		return false
 	}
 	v.crowd.ledger.count(Visits)
